@@ -1,0 +1,16 @@
+# shellcheck shell=bash disable=SC2034
+# The pinned version of everything that hack/tools installs.
+
+kube_version=${KUBE_VERSION:-1.34.3}
+etcd_version=3.4.16
+helm_version=4.2.0
+spark_version=4.3.0
+spark_3_version=3.5.10
+java_version=17.0.18
+shellcheck_version=0.11.0
+ruff_version=0.16.9
+mypy_version=2.3.0
+jq_version=1.8.2
+openssl_version=3.6.5
+python_version=3.12
+rattler_version=0.30.0
