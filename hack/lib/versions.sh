@@ -12,5 +12,5 @@ ruff_version=0.16.9
 mypy_version=2.3.0
 jq_version=1.8.2
 openssl_version=3.6.5
-python_version=3.12
+python_version=3.11
 rattler_version=0.30.0
