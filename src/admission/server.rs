@@ -1,0 +1,61 @@
+//! The HTTPS server around the webhook.
+
+use std::{io, net::TcpListener, sync::Arc, time::Duration};
+
+use actix_web::{App, HttpResponse, HttpServer, dev::Server, http::StatusCode, web};
+use futures::StreamExt;
+
+use super::{
+    Webhook,
+    review::{Answer, BODY_LIMIT, BadReview},
+};
+
+/// The API server closes idle connections after 90 s, and does not retry a call on one that we closed first.
+const IDLE: Duration = Duration::from_secs(120);
+const BODY_DEADLINE: Duration = Duration::from_secs(10);
+/// How much of an oversized body is read and dropped, so that its sender lives to read the answer.
+const DRAIN_LIMIT: usize = 64 << 20;
+const MOST_WORKERS: usize = 4;
+
+pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig) -> io::Result<Server> {
+    let webhook = web::Data::from(Arc::new(webhook));
+    let app = move || App::new().app_data(webhook.clone()).service(web::resource("/mutate").post(mutate));
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
+    let server = HttpServer::new(app)
+        .workers(workers)
+        .keep_alive(IDLE)
+        .client_request_timeout(IDLE)
+        .disable_signals()
+        .shutdown_timeout(2);
+    Ok(server.listen_rustls_0_23(listener, tls)?.run())
+}
+
+async fn mutate(webhook: web::Data<Webhook>, payload: web::Payload) -> HttpResponse {
+    let mut body = Vec::new();
+    let read = read(payload, &mut body).await;
+    respond(webhook.answer_mutation(read.map(|()| body.as_slice())).await)
+}
+
+async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadReview> {
+    let mut length = 0;
+    let whole = async {
+        while let Some(chunk) = payload.next().await.filter(|_| length <= DRAIN_LIMIT) {
+            let Ok(chunk) = chunk else { return false };
+            if length <= BODY_LIMIT {
+                body.extend_from_slice(&chunk);
+            }
+            length += chunk.len();
+        }
+        true
+    };
+    match tokio::time::timeout(BODY_DEADLINE, whole).await {
+        _ if length > BODY_LIMIT => Err(BadReview::too_large(body)),
+        Ok(true) => Ok(()),
+        _ => Err(BadReview::cut_short(body)),
+    }
+}
+
+fn respond(answer: Answer) -> HttpResponse {
+    let code = StatusCode::from_u16(answer.code).unwrap_or(StatusCode::BAD_REQUEST);
+    HttpResponse::build(code).content_type("application/json").body(answer.body)
+}

@@ -1,0 +1,310 @@
+//! The little that Sparkwarden keeps of an object's metadata.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::{keys, moment::Moment};
+
+pub type LabelMap = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Uid(Arc<str>);
+
+impl Uid {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Uid {
+    fn from(uid: &str) -> Self {
+        Self(uid.into())
+    }
+}
+
+/// The kinds of object that Sparkwarden reads or deletes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Kind {
+    Pod,
+    ConfigMap,
+    Service,
+    PersistentVolumeClaim,
+    Namespace,
+    Event,
+    StatefulSet,
+    ReplicaSet,
+    Deployment,
+    SparkRun,
+    CustomResourceDefinition,
+}
+
+impl Kind {
+    pub fn api_version(self) -> &'static str {
+        match self {
+            Self::StatefulSet | Self::ReplicaSet | Self::Deployment => "apps/v1",
+            Self::SparkRun => "sparkwarden.io/v1alpha1",
+            Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
+            _ => "v1",
+        }
+    }
+
+    fn of_owner(api_version: &str, kind: &str) -> Option<Self> {
+        match (api_version.split_once('/').map_or("", |(group, _)| group), kind) {
+            ("", "Pod") => Some(Self::Pod),
+            ("apps", "StatefulSet") => Some(Self::StatefulSet),
+            ("apps", "ReplicaSet") => Some(Self::ReplicaSet),
+            ("apps", "Deployment") => Some(Self::Deployment),
+            ("sparkwarden.io", "SparkRun") => Some(Self::SparkRun),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One object in a known namespace. Names are used again; the uid tells the objects apart.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Ref {
+    /// The object's name.
+    pub name: String,
+    /// The object's uid.
+    pub uid: Uid,
+}
+
+impl Ref {
+    /// Never `controller`, which lets a drain evict a bare driver, nor `blockOwnerDeletion`, which tenants may not set.
+    pub fn as_owner(&self, kind: Kind) -> serde_json::Value {
+        serde_json::json!({"apiVersion": kind.api_version(), "kind": kind, "name": self.name, "uid": self.uid})
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Owner {
+    /// `None` for a kind that Sparkwarden does not follow, such as a launcher's.
+    pub kind: Option<Kind>,
+    pub object: Ref,
+    pub controller: bool,
+}
+
+impl Owner {
+    pub fn is_run(&self) -> bool {
+        self.kind == Some(Kind::SparkRun)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deletion {
+    pub timestamp: Moment,
+    pub grace_seconds: i64,
+}
+
+impl Deletion {
+    /// When the delete was asked for; once the grace period has been cut to nothing, when that happened.
+    pub fn requested(self) -> Moment {
+        Moment(self.timestamp.0.saturating_sub(self.grace_seconds))
+    }
+}
+
+/// Labels as `key=value` lines in one allocation: a map for each of 30,000 pods would be most of our memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split('\n').filter_map(|line| line.split_once('='))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.split('\n').find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn to_map(&self) -> LabelMap {
+        self.iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Meta {
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+    pub uid: Uid,
+    /// The resourceVersion, which within one kind only grows.
+    pub version: u64,
+    pub generation: Option<i64>,
+    pub created: Moment,
+    pub deletion: Option<Deletion>,
+    pub labels: Labels,
+    pub owners: Box<[Owner]>,
+    /// Carries Sparkwarden's finalizer.
+    pub held: bool,
+    pub has_finalizers: bool,
+    /// The size of all annotations, if there are any.
+    pub annotation_bytes: Option<usize>,
+    pub submitter: Option<Box<str>>,
+    pub keep: Option<Box<str>>,
+    /// A kubelet's mirror pod or a YuniKorn placeholder: it may have Spark's labels, but Spark does not run in it.
+    pub stand_in: bool,
+}
+
+pub const STAND_IN_ANNOTATIONS: [&str; 3] =
+    ["kubernetes.io/config.mirror", "internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder"];
+
+impl Meta {
+    pub fn reference(&self) -> Ref {
+        Ref { name: self.name.to_string(), uid: self.uid.clone() }
+    }
+
+    pub fn run_label(&self) -> Option<&str> {
+        self.labels.get(keys::RUN)
+    }
+
+    pub fn is_owned_by(&self, uid: &Uid) -> bool {
+        self.owners.iter().any(|owner| owner.object.uid == *uid)
+    }
+
+    pub fn run_owners(&self) -> impl Iterator<Item = &Ref> {
+        self.owners.iter().filter(|owner| owner.is_run()).map(|owner| &owner.object)
+    }
+
+    /// Whether anything other than a `SparkRun` owns it.
+    pub fn has_other_owner(&self) -> bool {
+        self.owners.iter().any(|owner| !owner.is_run())
+    }
+
+    /// The owner of that kind; of several, the controller.
+    pub fn owner(&self, kind: Kind) -> Option<&Ref> {
+        let of_kind = self.owners.iter().filter(|owner| owner.kind == Some(kind));
+        of_kind.min_by_key(|owner| !owner.controller).map(|owner| &owner.object)
+    }
+}
+
+/// A string that borrows from the input where it can, and reads `null` as empty.
+#[derive(Default)]
+pub struct Text<'a>(Cow<'a, str>);
+
+impl std::ops::Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+        Ok(Option::<Borrowed>::deserialize(deserializer)?.map_or_else(Self::default, |text| Self(text.0)))
+    }
+}
+
+/// Reads `null` as the default, as the API server does.
+pub fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Default)]
+struct Pairs<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Pairs<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Pairs<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map of strings")
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Pairs)
+            }
+        }
+        deserializer.deserialize_map(Visitor)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct WireMeta<'a> {
+    namespace: Text<'a>,
+    name: Text<'a>,
+    uid: Text<'a>,
+    resource_version: Text<'a>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Moment>,
+    deletion_timestamp: Option<Moment>,
+    deletion_grace_period_seconds: Option<i64>,
+    #[serde(deserialize_with = "nullable")]
+    labels: Pairs<'a>,
+    #[serde(deserialize_with = "nullable")]
+    annotations: Pairs<'a>,
+    #[serde(deserialize_with = "nullable")]
+    finalizers: Vec<Text<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    owner_references: Vec<WireOwner<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct WireOwner<'a> {
+    api_version: Text<'a>,
+    kind: Text<'a>,
+    name: Text<'a>,
+    uid: Text<'a>,
+    controller: Option<bool>,
+}
+
+impl<'de> Deserialize<'de> for Meta {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wire = WireMeta::deserialize(deserializer)?;
+        let annotations = &wire.annotations.0;
+        let annotation = |wanted: &str| annotations.iter().find(|(key, _)| **key == *wanted).map(|(_, value)| &**value);
+        let mut labels = String::new();
+        // Admission sees labels before they are validated; ones that cannot be stored must not pose as others.
+        for (key, value) in
+            wire.labels.0.iter().filter(|(key, value)| !key.contains(['=', '\n']) && !value.contains('\n'))
+        {
+            labels.extend([&**key, "=", value, "\n"]);
+        }
+        let owner = |owner: &WireOwner| Owner {
+            kind: Kind::of_owner(&owner.api_version, &owner.kind),
+            object: Ref { name: owner.name.to_string(), uid: Uid::from(&*owner.uid) },
+            controller: owner.controller == Some(true),
+        };
+        let grace_seconds = wire.deletion_grace_period_seconds.unwrap_or(0);
+        Ok(Self {
+            namespace: (*wire.namespace).into(),
+            name: (*wire.name).into(),
+            uid: Uid::from(&*wire.uid),
+            version: wire.resource_version.parse().unwrap_or(0),
+            generation: wire.generation,
+            created: wire.creation_timestamp.unwrap_or_default(),
+            deletion: wire.deletion_timestamp.map(|timestamp| Deletion { timestamp, grace_seconds }),
+            labels: Labels(labels.into()),
+            owners: wire.owner_references.iter().map(owner).collect(),
+            held: wire.finalizers.iter().any(|finalizer| **finalizer == *keys::FINALIZER),
+            has_finalizers: !wire.finalizers.is_empty(),
+            annotation_bytes: annotations.iter().map(|(key, value)| key.len() + value.len()).reduce(|a, b| a + b),
+            submitter: annotation(keys::SUBMITTER).map(Into::into),
+            keep: annotation(keys::KEEP).map(|keep| crate::text::clip(keep, 40).into()),
+            stand_in: STAND_IN_ANNOTATIONS.iter().any(|key| annotation(key).is_some_and(|value| value != "false")),
+        })
+    }
+}
+
+/// Any object, of which only the metadata is read.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Object {
+    pub metadata: Meta,
+}

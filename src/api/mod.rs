@@ -1,0 +1,16 @@
+//! The resource types and the names that make up Sparkwarden's public contract.
+
+pub mod duration;
+pub mod keys;
+pub mod meta;
+pub mod moment;
+pub mod quantity;
+pub mod reason;
+pub mod run;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![run::SparkRun::crd()]
+}

@@ -1,0 +1,346 @@
+//! `SparkRun`: the record of one application attempt. The doc comments here are the CRD's descriptions.
+
+use std::fmt;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    meta::{Ref, Uid},
+    moment::Moment,
+    reason::Reason,
+};
+
+pub const CRD_NAME: &str = "sparkruns.sparkwarden.io";
+
+/// What the application is, and who started it.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "sparkwarden.io", version = "v1alpha1", kind = "SparkRun", namespaced, status = "RunStatus")]
+#[kube(derive = "PartialEq")]
+#[kube(
+    doc = "One attempt of a Spark application. Only Sparkwarden writes it. Deleting it deletes the pods that it owns."
+)]
+#[kube(printcolumn = r#"{"name": "App", "type": "string", "jsonPath": ".spec.appName"}"#)]
+#[kube(printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#)]
+#[kube(printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.reason"}"#)]
+#[kube(printcolumn = r#"{"name": "Executors", "type": "integer", "jsonPath": ".status.executors.running"}"#)]
+#[kube(printcolumn = r#"{"name": "Duration", "type": "string", "jsonPath": ".status.duration"}"#)]
+#[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
+#[kube(printcolumn = r#"{"name": "Submitter", "type": "string", "jsonPath": ".spec.submitter", "priority": 1}"#)]
+#[kube(printcolumn = r#"{"name": "Launcher", "type": "string", "jsonPath": ".spec.launcher", "priority": 1}"#)]
+#[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunSpec {
+    /// The application's name, from the label spark-app-name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_name: Option<String>,
+    /// The application's id, from the label spark-app-selector. Ids can repeat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_id: Option<String>,
+    /// Cluster if the driver has a pod of its own, otherwise Client.
+    pub mode: Mode,
+    /// The Kubernetes user who created the driver (client mode: the first executor), or "unknown".
+    pub submitter: String,
+    /// What started the application, as far as its labels tell.
+    pub launcher: String,
+    /// The proxy user or SPARK_USER. The launcher can put anything there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unverified_user: Option<String>,
+    /// Client mode: the pod in which the driver runs, if that is proven.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Ref>,
+    /// Client mode: the name of the session's executor ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor_config_map: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Cluster,
+    Client,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Killed,
+    Ended,
+}
+
+impl Phase {
+    pub const ALL: [Self; 6] = [Self::Pending, Self::Running, Self::Succeeded, Self::Failed, Self::Killed, Self::Ended];
+
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What has happened to the application.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunStatus {
+    /// Where the application stands. Succeeded, Failed, Killed and Ended are final and never change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// Why it is in this phase, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// Why it is in this phase, for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// When Spark's container started (client mode: when the session first appeared).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Moment>,
+    /// When the application ended, not when that was noticed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_time: Option<Moment>,
+    /// From startTime to finishTime.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<String>,
+    /// When Sparkwarden deletes the driver and so its logs (client mode: the executors). Absent if it will not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleanup_at: Option<Moment>,
+    /// Cluster mode: the driver pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<DriverStatus>,
+    /// How many executor pods are in each state.
+    #[serde(default)]
+    pub executors: ExecutorCounts,
+    /// The last 10 executors that failed, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub executor_failures: Vec<ExecutorFailure>,
+    /// Requests multiplied by time on a node, for the driver and executors that have ended.
+    #[serde(default)]
+    pub usage: Usage,
+    /// The last 20 changes of phase or reason, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Transition>,
+    /// Finished is True once the phase is final.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The keys of the Spark configuration, as key=value for sizes, counts and images only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conf: Option<Vec<String>>,
+    /// How many keys of the Spark configuration did not fit in conf.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conf_omitted: u32,
+    /// Sparkwarden's own notes, which let it resume after a restart. Not for other programs.
+    #[serde(default)]
+    pub ledger: Ledger,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DriverStatus {
+    /// The pod's name.
+    pub pod: String,
+    /// The pod's uid.
+    pub uid: Uid,
+    /// The node that it was scheduled on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The exit code of Spark's container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ExecutorCounts {
+    /// Spark's container has not started.
+    pub pending: i64,
+    /// Spark's container runs.
+    pub running: i64,
+    /// Exited with 0.
+    pub succeeded: i64,
+    /// Exited otherwise, or were evicted, preempted or lost with their node.
+    pub failed: i64,
+    /// Deleted while healthy, as dynamic allocation does.
+    pub removed: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExecutorFailure {
+    /// The pod's name.
+    pub pod: String,
+    /// Why it failed, in one word.
+    pub reason: Reason,
+    /// Why it failed, for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The exit code of Spark's container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// When it failed.
+    pub time: Moment,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Usage {
+    /// Requested cores multiplied by seconds.
+    #[serde(rename = "cpuSeconds")]
+    pub cpu_seconds: i64,
+    /// Requested GiB multiplied by seconds.
+    #[serde(rename = "memoryGiBSeconds")]
+    pub memory_gib_seconds: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Transition {
+    /// The phase that began.
+    pub phase: Phase,
+    /// Its reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// When it began.
+    pub time: Moment,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// What the condition is about.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True or False.
+    pub status: String,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, for a person.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// When the status last changed.
+    pub last_transition_time: Moment,
+}
+
+impl Condition {
+    pub const FINISHED: &str = "Finished";
+    pub const EXECUTORS_REFUSED: &str = "ExecutorsRefused";
+    pub const CLEANUP_HELD: &str = "CleanupHeld";
+
+    pub fn new(kind: &str, holds: bool, reason: impl ToString, message: &str, time: Moment) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            status: if holds { "True" } else { "False" }.to_owned(),
+            reason: reason.to_string(),
+            message: crate::text::clip(message, 700),
+            last_transition_time: time,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    /// Digests of the uids of executors that are counted, and may still carry the finalizer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counted: Vec<String>,
+    /// How far the pod watch had come when that list last changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pods_version: u64,
+    /// Usage before rounding: millicores multiplied by seconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub millicore_seconds: i64,
+    /// Usage before rounding: MiB multiplied by seconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mebibyte_seconds: i64,
+    /// When the latest counted executor ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_executor_end: Option<Moment>,
+    /// Client mode: the uid of the executor ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_uid: Option<Uid>,
+    /// When the phase, reason or message last went to the audit stream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub announced_at: Option<Moment>,
+    /// The message has changed since then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unannounced: bool,
+    /// The driver's Services and ConfigMaps are gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leftovers_cleared: bool,
+    /// Until when the keep annotation holds this record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_until: Option<Moment>,
+    /// The audit stream has this run's finished line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reported: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl RunStatus {
+    pub fn is_final(&self) -> bool {
+        self.phase.is_some_and(Phase::is_final)
+    }
+
+    /// The condition of that kind, if it is true.
+    pub fn holding(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+    }
+
+    pub fn set_condition(&mut self, mut condition: Condition) {
+        match self.conditions.iter_mut().find(|old| old.kind == condition.kind) {
+            Some(old) => {
+                if old.status == condition.status {
+                    condition.last_transition_time = old.last_transition_time;
+                }
+                *old = condition;
+            }
+            None => self.conditions.push(condition),
+        }
+    }
+
+    pub fn clear_condition(&mut self, kind: &str) {
+        self.conditions.retain(|condition| condition.kind != kind);
+    }
+}
+
+impl SparkRun {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn reference(&self) -> Ref {
+        Ref { name: self.name().to_owned(), uid: self.metadata.uid.as_deref().unwrap_or_default().into() }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.metadata.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn created(&self) -> Moment {
+        self.metadata.creation_timestamp.as_ref().map(Moment::from).unwrap_or_default()
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.status.as_ref().is_some_and(RunStatus::is_final)
+    }
+
+    pub fn driver(&self) -> Option<&DriverStatus> {
+        self.status.as_ref()?.driver.as_ref()
+    }
+}

@@ -1,0 +1,193 @@
+//! `sparkwarden explain`: one run's record, told for a person.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use kube::api::ListParams;
+
+use super::output::{Format, Namespaces, place, relative, table};
+use crate::{
+    api::{
+        meta::Kind,
+        moment::Moment,
+        run::{Condition, Mode, Phase, RunStatus, SparkRun},
+    },
+    cluster::{api::Api, connect::Target},
+    text::{clip, count},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of a SparkRun or of one of its pods, or its app id
+    run: String,
+    #[command(flatten)]
+    namespaces: Namespaces,
+    /// How to print the result; json is the SparkRun itself
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let api = args.target.connect().await?;
+    let namespace = args.namespaces.resolve(&api);
+    // kubectl prints names as `pod/NAME` and `sparkrun.sparkwarden.io/NAME`.
+    let wanted = args.run.rsplit('/').next().unwrap_or_default();
+    let mut matches = find(&api, &namespace, wanted).await?;
+    matches.sort_by_key(|run| (run.created(), !run.is_final(), run.version()));
+    let Some(mut run) = matches.pop() else {
+        let hint = if namespace.is_empty() {
+            "its record may have expired"
+        } else {
+            "try -n or -A, or its record may have expired"
+        };
+        bail!("no run, pod or app id {wanted:?} in {}; {hint}", place(&namespace));
+    };
+    if !matches.is_empty() {
+        let others: Vec<String> =
+            matches.iter().rev().take(5).map(|run| format!("{}/{}", run.namespace(), run.name())).collect();
+        eprintln!(
+            "Showing the newest match. {} also matched: {}",
+            count(matches.len(), "older run"),
+            others.join(", ")
+        );
+    }
+    run.metadata.managed_fields = None;
+    args.output.print(&run, |run| story(run, Moment::now()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn find(api: &Api, namespace: &str, wanted: &str) -> anyhow::Result<Vec<SparkRun>> {
+    if !namespace.is_empty()
+        && let Ok(Some(run)) = api.get(Kind::SparkRun, namespace, wanted).await
+    {
+        return Ok(vec![run]);
+    }
+    let mut runs: Vec<SparkRun> = match api.list(Kind::SparkRun, namespace, ListParams::default()).await {
+        Err(error) if error.is_not_found() => {
+            bail!("Sparkwarden is not installed in this cluster; `sparkwarden scan` works without it")
+        }
+        listed => listed.context("cannot list SparkRuns")?,
+    };
+    // An executor's name, and an app id that only executors have, are known from the pods alone.
+    let mut pods = Vec::new();
+    if !runs.iter().any(|run| mentions(run, wanted))
+        && wanted.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+    {
+        let by_id = ListParams::default().labels(&format!("{}={wanted}", crate::spark::role::APP_ID_LABEL));
+        for filter in [ListParams::default().fields(&format!("metadata.name={wanted}")), by_id] {
+            pods.extend(api.list_meta(Kind::Pod, namespace, filter).await.unwrap_or_default());
+        }
+    }
+    runs.retain(|run| {
+        mentions(run, wanted)
+            || pods.iter().any(|pod| *pod.namespace == *run.namespace() && pod.run_label() == Some(run.name()))
+    });
+    Ok(runs)
+}
+
+fn mentions(run: &SparkRun, wanted: &str) -> bool {
+    let failures = run.status.iter().flat_map(|status| &status.executor_failures).map(|failure| failure.pod.as_str());
+    let names = [
+        Some(run.name()),
+        run.spec.app_id.as_deref(),
+        run.driver().map(|driver| &*driver.pod),
+        run.spec.host.as_ref().map(|host| &*host.name),
+    ];
+    names.into_iter().flatten().chain(failures).any(|name| name == wanted)
+}
+
+fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn story(run: &SparkRun, now: Moment) -> String {
+    let status = run.status.clone().unwrap_or_default();
+    let state = match (status.phase, status.reason) {
+        (None, _) => "waiting for its first pod".to_owned(),
+        (Some(phase), None) => phase.to_string(),
+        (Some(phase), Some(reason)) => format!("{phase} ({reason})"),
+    };
+    let mut text = format!("{}/{}: {state}\n", run.namespace(), run.name());
+    text.extend(status.message.iter().map(|message| format!("{}\n", clip(message, 1000))));
+    let facts = facts(run, &status, now).into_iter().filter(|(_, value)| !value.is_empty());
+    text += &format!("\n{}", table("", facts.map(|(name, value)| [name.to_owned(), value])));
+
+    let mut section = |title: &str, rows: String| text.extend((!rows.is_empty()).then(|| format!("\n{title}\n{rows}")));
+    let history =
+        status.history.iter().map(|step| [step.time.to_string(), step.phase.to_string(), or_blank(step.reason)]);
+    section("Timeline", table("  ", history));
+    let failures = status.executor_failures.iter();
+    section(
+        "Last executor failures",
+        table(
+            "  ",
+            failures
+                .map(|it| [it.time.to_string(), it.pod.clone(), it.reason.to_string(), or_blank(it.message.as_ref())]),
+        ),
+    );
+    let notices = status
+        .conditions
+        .iter()
+        .filter(|condition| condition.kind != Condition::FINISHED && condition.status == "True");
+    section("Notices", table("  ", notices.map(|condition| [condition.kind.clone(), condition.message.clone()])));
+    let settings = status.conf.iter().flatten().filter_map(|entry| entry.split_once('='));
+    section("Settings", table("  ", settings.map(|(key, value)| [key.to_owned(), value.to_owned()])));
+    text
+}
+
+fn facts(run: &SparkRun, status: &RunStatus, now: Moment) -> [(&'static str, String); 7] {
+    let (spec, counts, usage) = (&run.spec, status.executors, status.usage);
+    let driver = match (&status.driver, &spec.host) {
+        (Some(driver), _) => {
+            let node = or_blank(driver.node.as_ref().map(|node| format!(" on {node}")));
+            format!("pod {}{node}{}", driver.pod, or_blank(driver.exit_code.map(|code| format!(", exit code {code}"))))
+        }
+        (None, Some(host)) => format!("client mode, in pod {}", host.name),
+        (None, None) if spec.mode == Mode::Client => "client mode, in no known pod".to_owned(),
+        (None, None) => String::new(),
+    };
+    let states = [
+        (counts.pending, "pending"),
+        (counts.running, "running"),
+        (counts.succeeded, "succeeded"),
+        (counts.failed, "failed"),
+        (counts.removed, "removed"),
+    ];
+    let executors: Vec<String> =
+        states.iter().filter(|(number, _)| *number > 0).map(|(number, state)| format!("{number} {state}")).collect();
+    let so_far = if status.is_final() { "" } else { ", for the pods that have ended so far" };
+    let what_goes = if spec.mode == Mode::Cluster { "the driver and its logs" } else { "the executors and their logs" };
+    let cleanup = match status.cleanup_at {
+        Some(time) if time > now => format!("{what_goes} go at {time} ({})", relative(time, now)),
+        Some(time) => format!("{what_goes} were due to go at {time} ({})", relative(time, now)),
+        None if status.phase == Some(Phase::Killed) => {
+            "the driver was deleted, and all that it owned goes with it".to_owned()
+        }
+        None if status.is_final() => "Sparkwarden deletes no pod of this run".to_owned(),
+        None => "nothing goes while the application lives".to_owned(),
+    };
+    [
+        (
+            "Application",
+            format!(
+                "{} {}",
+                or_blank(spec.app_name.as_ref()),
+                or_blank(spec.app_id.as_ref().map(|id| format!("({id})")))
+            ),
+        ),
+        (
+            "Submitted",
+            format!("by {} through {}, {}", spec.submitter, spec.launcher, relative(run.created().min(now), now)),
+        ),
+        ("Driver", driver),
+        ("Ran for", or_blank(status.start_time.map(|start| status.finish_time.unwrap_or(now).since(start)))),
+        ("Executors", if executors.is_empty() { "none".to_owned() } else { executors.join(", ") }),
+        (
+            "Cost",
+            format!("{} CPU-seconds and {} GiB-seconds requested{so_far}", usage.cpu_seconds, usage.memory_gib_seconds),
+        ),
+        ("Clean-up", cleanup),
+    ]
+}

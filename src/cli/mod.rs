@@ -1,0 +1,76 @@
+//! The command line: one file for each command.
+
+mod crds;
+mod explain;
+mod output;
+#[cfg(test)]
+mod reference;
+mod scan;
+mod serve;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::{cluster::certificate, text::clip};
+
+/// Owners, outcomes and clean-up for every Apache Spark application on Kubernetes
+#[derive(Parser)]
+#[command(name = "sparkwarden", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run the webhook and the controller
+    Serve(serve::Args),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Show what dead applications still hold; read-only, and needs no install
+    Scan(scan::Args),
+    /// Tell one run's story: timeline, cause, executors, cost, and what goes when
+    Explain(explain::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging();
+    let _ = certificate::provider().install_default();
+    let outcome = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            runtime.block_on(async {
+                match cli.command {
+                    Command::Serve(args) => serve::run(args).await,
+                    Command::Crds => crds::run(),
+                    Command::Scan(args) => scan::run(args).await,
+                    Command::Explain(args) => explain::run(args).await,
+                }
+            })
+        });
+    outcome.unwrap_or_else(|error| {
+        // Whoever read our output has had enough, as `head` does.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("sparkwarden: {}", clip(&format!("{error:#}"), 2000));
+        ExitCode::FAILURE
+    })
+}
+
+fn start_logging() {
+    let level = std::env::var("SPARKWARDEN_LOG").unwrap_or_else(|_| "info".to_owned());
+    // Only our own lines: kube's can quote a whole pod, environment and all.
+    let filter = EnvFilter::try_new(format!("off,sparkwarden={level}")).unwrap_or_else(|_| {
+        eprintln!("sparkwarden: SPARKWARDEN_LOG must be error, warn, info or debug; using info");
+        EnvFilter::new("off,sparkwarden=info")
+    });
+    tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr).init();
+}

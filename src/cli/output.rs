@@ -1,0 +1,97 @@
+//! How commands print: tables for people, JSON for scripts.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::{
+    api::{duration::Span, moment::Moment},
+    cluster::api::Api,
+    text::clip,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+impl Format {
+    pub fn print<T: Serialize>(self, report: &T, for_people: impl FnOnce(&T) -> String) -> io::Result<()> {
+        let text = match self {
+            Self::Table => for_people(report),
+            Self::Json => serde_json::to_string_pretty(report)? + "\n",
+        };
+        io::stdout().lock().write_all(text.as_bytes())
+    }
+}
+
+/// kubectl's `-n` and `-A`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Namespaces {
+    /// The namespace to look in [default: that of the context]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+}
+
+pub fn namespace_name(name: &str) -> Result<String, &'static str> {
+    let valid = !name.is_empty()
+        && name.len() <= 63
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    valid.then(|| name.to_owned()).ok_or("a namespace's name has only lower-case letters, digits and dashes")
+}
+
+impl Namespaces {
+    /// Empty for all of them.
+    pub fn resolve(&self, api: &Api) -> String {
+        match &self.namespace {
+            _ if self.all_namespaces => String::new(),
+            Some(name) => name.clone(),
+            None => api.client().default_namespace().to_owned(),
+        }
+    }
+}
+
+pub fn place(namespace: &str) -> String {
+    if namespace.is_empty() { "any namespace".to_owned() } else { format!("namespace {namespace}") }
+}
+
+/// Aligned columns. Cells may hold anyone's text.
+pub fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| clip(&cell, 1000))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        format!("{indent}{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// "in 2h", "3d ago".
+pub fn relative(moment: Moment, now: Moment) -> String {
+    let seconds = moment.0.abs_diff(now.0);
+    let unit = [86_400, 3600, 60].into_iter().find(|unit| seconds >= 2 * unit).unwrap_or(1);
+    let span = Span::from_secs((seconds / unit * unit).max(1));
+    if moment > now { format!("in {span}") } else { format!("{span} ago") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_and_escapes_are_disarmed() {
+        let rows = [["A", "B"], ["lång\x1b", "x"]].map(|row| row.map(String::from));
+        assert_eq!(table(" ", rows), " A       B\n lång    x\n");
+    }
+
+    #[test]
+    fn times_are_rounded_for_people() {
+        assert_eq!(relative(Moment(0), Moment(200_000)), "2d ago");
+        assert_eq!(relative(Moment(3599), Moment(0)), "in 59m");
+    }
+}

@@ -1,0 +1,209 @@
+//! `sparkwarden scan`: loads what the controller would watch, and asks the controller's own plan about it.
+
+mod report;
+
+use std::{collections::BTreeMap, process::ExitCode, sync::Arc};
+
+use anyhow::Context;
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::ListParams;
+
+use super::output::{Format, Namespaces, namespace_name, place};
+use crate::{
+    api::{
+        meta::{Kind, Meta},
+        moment::Moment,
+        run::{CRD_NAME, SparkRun},
+    },
+    cluster::{
+        api::ApiError,
+        cache::Cache,
+        connect::Target,
+        lineage::no_run,
+        store::{Store, Subject},
+    },
+    settings::{Reach, Scope, Settings},
+    spark::{
+        pod::Pod,
+        role::{APP_ID_LABEL, CONFIG_MAP_SELECTOR, POD_SELECTOR},
+    },
+    tracker::{
+        plan::Action,
+        shell::evidence::{decide, look},
+        view::View,
+    },
+};
+use report::{Assessment, Belongings, Report};
+
+const PARALLEL: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    namespaces: Namespaces,
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// The namespace that Sparkwarden has or would have, and so leaves alone
+    #[arg(long, value_name = "NAME", default_value = "sparkwarden", value_parser = namespace_name)]
+    own_namespace: String,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let api = args.target.connect().await?;
+    let namespace = args.namespaces.resolve(&api);
+    let cache = Cache::new(api, args.settings, Reach { own_namespace: args.own_namespace });
+    let mut gaps = Gaps::default();
+    load(&cache, &namespace, &mut gaps).await?;
+
+    let mut report = Report::new(Moment::now(), cache.settings.clean_backlog);
+    let mut names: Vec<Arc<str>> = cache.read(|store| store.namespaces().cloned().collect());
+    names.sort();
+    for name in names {
+        let applications = assess_namespace(&cache, &name, &mut gaps)
+            .await
+            .with_context(|| format!("cannot scan namespace {name}"))?;
+        let belongings = if applications.iter().any(Assessment::is_dead) {
+            belongings(&cache, &name, &mut gaps).await?
+        } else {
+            Belongings::default()
+        };
+        applications.iter().for_each(|application| report.add(application, &belongings));
+    }
+    report.warnings =
+        gaps.0.into_iter().map(|(kind, effect)| format!("no right to read {kind}s, so {effect}")).collect();
+    args.output.print(&report, |report| report.for_people(&namespace))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What this user may not read, and what that does to the result.
+#[derive(Default)]
+struct Gaps(BTreeMap<Kind, &'static str>);
+
+impl Gaps {
+    fn allow<T: Default>(
+        &mut self,
+        kind: Kind,
+        effect: &'static str,
+        result: Result<T, ApiError>,
+    ) -> anyhow::Result<T> {
+        match result {
+            Err(error) if error.code() == Some(403) => {
+                self.0.insert(kind, effect);
+                Ok(T::default())
+            }
+            Err(error) if error.is_not_found() => Ok(T::default()),
+            result => result.with_context(|| format!("cannot read {kind}s")),
+        }
+    }
+}
+
+async fn load(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> anyhow::Result<()> {
+    let (api, all) = (&cache.api, ListParams::default);
+    let pods: Vec<Pod> = api.list(Kind::Pod, namespace, all().labels(POD_SELECTOR)).await.with_context(|| {
+        format!("cannot list pods in {}; choose a namespace that you may read with -n", place(namespace))
+    })?;
+    let runs: Vec<SparkRun> = gaps.allow(
+        Kind::SparkRun,
+        "every application counts as unrecorded",
+        api.list(Kind::SparkRun, namespace, all()).await,
+    )?;
+    let config_maps = gaps.allow(
+        Kind::ConfigMap,
+        "they are not counted",
+        api.list_meta(Kind::ConfigMap, namespace, all().labels(CONFIG_MAP_SELECTOR)).await,
+    )?;
+    let namespaces = match namespace {
+        "" => api.list_meta(Kind::Namespace, "", all()).await,
+        name => match api.get_meta(Kind::Namespace, "", name).await {
+            Ok(None) => anyhow::bail!("there is no namespace {name}"),
+            found => found.map(Vec::from_iter),
+        },
+    };
+    let namespaces = gaps.allow(Kind::Namespace, "their ignore and observe labels are not heeded", namespaces)?;
+    // Unread, the install counts as now: the safe reading, and the right one when there is none.
+    let crd = api.get_meta(Kind::CustomResourceDefinition, "", CRD_NAME).await.unwrap_or_default();
+    cache.update(|store| {
+        store.installed_at = crd.map(|crd| crd.created);
+        runs.into_iter().for_each(|run| store.put_run(run));
+        pods.into_iter().for_each(|pod| store.put_pod(pod));
+        config_maps.into_iter().for_each(|meta| store.put_config_map(meta));
+        let unread: Vec<Meta> =
+            store.namespaces().map(|name| Meta { name: (**name).into(), ..Meta::default() }).collect();
+        unread.into_iter().chain(namespaces).for_each(|meta| store.put_namespace(meta));
+    });
+    Ok(())
+}
+
+async fn assess_namespace(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> anyhow::Result<Vec<Assessment>> {
+    if cache.namespace(namespace).await?.1 == Scope::Ignored {
+        return Ok(Vec::new());
+    }
+    // A second round is for pods that the first found under a label that was not theirs.
+    for last_round in [false, true] {
+        for subject in cache.read(|store| store.subjects(namespace)) {
+            let Subject::Stray(uid) = subject else { continue };
+            let Some(executor) = cache.read(|store: &Store| store.stray(namespace, &uid)) else { continue };
+            let home = gaps.allow(
+                Kind::StatefulSet,
+                "their executors are not counted",
+                cache.home_of(&executor).await.map(Some),
+            )?;
+            cache.update(|store| store.assign(namespace, &uid, &home.unwrap_or_else(|| no_run(&executor.meta))));
+        }
+        let runs = cache.read(|store| store.subjects(namespace)).into_iter().filter_map(|subject| match subject {
+            Subject::Run(name) => Some(name),
+            _ => None,
+        });
+        let assess = async |name: Arc<str>| assess(cache, look(cache, namespace, &name).await?).await;
+        let assessed: Vec<_> = stream::iter(runs).map(assess).buffered(PARALLEL).try_collect().await?;
+        if last_round || assessed.iter().all(|(_, moved_a_pod)| !moved_a_pod) {
+            return Ok(assessed.into_iter().filter_map(|(assessment, _)| assessment).collect());
+        }
+    }
+    Ok(Vec::new())
+}
+
+async fn assess(cache: &Cache, mut view: View) -> Result<(Option<Assessment>, bool), ApiError> {
+    let Some(oldest) = view.members.first().map(|member| member.meta().created) else { return Ok((None, false)) };
+    let recorded = view.run.is_some();
+    // The details that these would bring are not part of the report.
+    view.evidence.run_is_absent = true;
+    (view.evidence.conf, view.evidence.belongings) = (Some(None), Some(None));
+    view.evidence.events = view.members.iter().map(|member| (member.meta().uid.clone(), None)).collect();
+    view.evidence.config_map = Some(view.config_map.as_ref().map(|config_map| config_map.uid.clone()));
+
+    let mut plan = decide(cache, &mut view).await?;
+    if let Some(mut run) = plan.create.take() {
+        run.metadata.creation_timestamp = Some(oldest.into());
+        view.run = Some(Arc::new(run));
+        plan = decide(cache, &mut view).await?;
+    }
+    let strangers: Vec<_> = plan
+        .actions
+        .iter()
+        .filter_map(|action| if let Action::Rehome(uid) = action { Some(uid) } else { None })
+        .collect();
+    strangers.iter().for_each(|uid| cache.update(|store| store.rehome(&view.namespace.name, uid)));
+    let moved_a_pod = !strangers.is_empty();
+    let run = plan.unrecorded.or_else(|| {
+        view.run.as_deref().map(|run| SparkRun { status: plan.status.or(run.status.clone()), ..run.clone() })
+    });
+    Ok((run.map(|run| Assessment { run, recorded, backlog: plan.backlog, view }), moved_a_pod))
+}
+
+async fn belongings(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> anyhow::Result<Belongings> {
+    let mut belongings = Belongings::default();
+    // Spark puts no label on most of its ConfigMaps. Only metadata is read.
+    for (kind, selector) in
+        [(Kind::Service, APP_ID_LABEL), (Kind::ConfigMap, ""), (Kind::PersistentVolumeClaim, APP_ID_LABEL)]
+    {
+        let listed = cache.api.list_meta(kind, namespace, ListParams::default().labels(selector)).await;
+        gaps.allow(kind, "they are not counted", listed)?.iter().for_each(|meta| belongings.add(kind, meta));
+    }
+    Ok(belongings)
+}

@@ -1,0 +1,12 @@
+//! Everything that touches the cluster: calls, caches, certificates and registration.
+
+pub mod api;
+pub mod cache;
+pub mod certificate;
+pub mod connect;
+pub mod lineage;
+pub mod queue;
+pub mod registration;
+pub mod rights;
+pub mod store;
+pub mod watch;

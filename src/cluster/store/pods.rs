@@ -1,0 +1,160 @@
+//! Files each pod under a run, and remembers of it what its latest version no longer shows.
+
+use std::sync::Arc;
+
+use super::{PodEntry, Source, Space, Stamped, Store, Subject, Urgency};
+use crate::{
+    api::meta::Uid,
+    spark::{
+        identity::{is_run_name, run_name},
+        pod::Pod,
+        role::Role,
+    },
+    tracker::view::Member,
+};
+
+impl Store {
+    pub fn put_pod(&mut self, pod: Pod) {
+        let round = self.advance(Source::Pods, pod.meta.version);
+        let pod = Arc::new(pod);
+        let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
+        if pod.role.is_none() {
+            return self.remove_pod(pod);
+        }
+        let space = self.space(namespace);
+        let is_new = !space.pods.contains_key(uid);
+        let first = || Stamped { round, value: PodEntry { member: Member::new(Arc::clone(&pod)), home: None } };
+        let entry = space.pods.entry(uid.clone()).or_insert_with(first);
+        entry.round = round;
+        let member = &mut entry.value.member;
+        member.update(Arc::clone(&pod));
+        member.owed = tracking && !pod.meta.held && (member.owed || pod.is_live());
+        // After that, a changed label does not move it.
+        if is_new {
+            let labelled = pod.meta.run_label().filter(|name| is_run_name(name));
+            let home = space.run_of_driver.get(uid).cloned().or(labelled.map(Into::into));
+            space.file(uid, home.or_else(|| own_run(&pod)));
+        }
+        self.wake_pod(namespace, uid);
+    }
+
+    /// The pod has left the watch: it was deleted, or it is no longer labelled as Spark's.
+    pub fn remove_pod(&mut self, pod: Arc<Pod>) {
+        self.advance(Source::Pods, pod.meta.version);
+        let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
+        let entry = self.space(namespace).pods.get_mut(uid).map(|entry| &mut entry.value);
+        let released = entry.as_ref().is_some_and(|entry| entry.member.released);
+        let remembered = entry.is_some_and(|entry| {
+            if pod.role.is_some() {
+                entry.member.update(Arc::clone(&pod));
+            }
+            entry.member.gone = true;
+            tracking && entry.home.is_some() && (entry.member.owed || entry.member.pod.role == Some(Role::Driver))
+        });
+        self.wake_pod(namespace, uid);
+        if (pod.meta.held && !released) || (pod.meta.deletion.is_none() && pod.meta.run_owners().next().is_some()) {
+            self.wake(namespace, Subject::Departed(pod.meta.reference()), Urgency::Now);
+        }
+        if !remembered {
+            self.space(namespace).forget(uid);
+        }
+        self.prune(namespace);
+    }
+
+    /// Files an executor under the run that its owners lead to.
+    pub fn assign(&mut self, namespace: &str, uid: &Uid, run: &str) {
+        let space = self.space(namespace);
+        if let Some(entry) = space.pods.get_mut(uid) {
+            entry.value.member.verified = true;
+            space.file(uid, Some(run.into()));
+            self.wake_pod(namespace, uid);
+        }
+    }
+
+    /// Takes a pod out of the run that its label put it in.
+    pub fn rehome(&mut self, namespace: &str, uid: &Uid) {
+        let space = self.space(namespace);
+        if let Some(entry) = space.pods.get(uid) {
+            space.file(uid, own_run(&entry.value.member.pod));
+            self.wake_pod(namespace, uid);
+        }
+    }
+
+    pub fn settle(&mut self, namespace: &str, uid: &Uid) {
+        self.wake_pod(namespace, uid);
+        let space = self.space(namespace);
+        match space.pods.get_mut(uid).map(|entry| &mut entry.value.member) {
+            Some(member) if member.gone => space.forget(uid),
+            Some(member) => member.owed = false,
+            None => {}
+        }
+        self.prune(namespace);
+    }
+
+    /// Set before the call, because the watch can report the pod's removal before the call returns.
+    pub fn set_released(&mut self, namespace: &str, uid: &Uid, released: bool) {
+        if let Some(entry) = self.spaces.get_mut(namespace).and_then(|space| space.pods.get_mut(uid)) {
+            entry.value.member.released = released && entry.value.member.pod.meta.held;
+        }
+    }
+
+    /// What ended before this process took over is not its to count, unless a finalizer says so.
+    pub(super) fn reset_debts(&mut self, namespace: &str) {
+        let tracking = self.tracking;
+        let space = self.space(namespace);
+        let gone: Vec<Uid> =
+            space.pods.iter().filter(|(_, entry)| entry.value.member.gone).map(|(uid, _)| uid.clone()).collect();
+        gone.iter().for_each(|uid| space.forget(uid));
+        for member in space.pods.values_mut().map(|entry| &mut entry.value.member) {
+            (member.owed, member.released) = (tracking && !member.meta().held && member.is_live(), false);
+        }
+        space.deleted_runs.clear();
+    }
+
+    fn wake_pod(&mut self, namespace: &str, uid: &Uid) {
+        let Some(entry) = self.space(namespace).pods.get(uid).map(|entry| &entry.value) else { return };
+        let (subject, urgency) = match (entry.home.clone(), entry.member.pod.role) {
+            (None, _) => (Subject::Stray(uid.clone()), Urgency::Now),
+            (Some(run), Some(Role::Driver)) => (Subject::Run(run), Urgency::Now),
+            (Some(run), _) => (Subject::Run(run), Urgency::Batched),
+        };
+        self.wake(namespace, subject, urgency);
+    }
+}
+
+/// The run that a driver gets when the webhook did not give it one.
+fn own_run(pod: &Pod) -> Option<Arc<str>> {
+    (pod.role == Some(Role::Driver)).then(|| run_name(&pod.meta, pod.meta.uid.as_str()).into())
+}
+
+impl Member {
+    fn update(&mut self, pod: Arc<Pod>) {
+        self.witnessed = self.witnessed.or(pod.order_shown());
+        self.released &= pod.meta.held;
+        (self.pod, self.gone) = (pod, false);
+    }
+}
+
+impl Space {
+    pub(super) fn file(&mut self, uid: &Uid, home: Option<Arc<str>>) {
+        let Some(entry) = self.pods.get_mut(uid).map(|entry| &mut entry.value) else { return };
+        // One copy of the name serves all of a run's pods.
+        let home = home.map(|name| self.groups.get_key_value(&name).map_or(name, |(shared, _)| Arc::clone(shared)));
+        if let Some(old) = std::mem::replace(&mut entry.home, home.clone())
+            && self.groups.get_mut(&old).is_some_and(|group| group.remove(uid) && group.is_empty())
+        {
+            self.groups.remove(&old);
+        }
+        if let Some(home) = home {
+            if let Some(run) = self.runs.get_mut(&home) {
+                run.value.unanswered = None;
+            }
+            self.groups.entry(home).or_default().insert(uid.clone());
+        }
+    }
+
+    fn forget(&mut self, uid: &Uid) {
+        self.file(uid, None);
+        self.pods.remove(uid);
+    }
+}

@@ -1,0 +1,266 @@
+//! The watches that fill the store. They select Spark's objects only, and keep a small struct of each.
+
+use std::{borrow::Cow, fmt::Debug, marker::PhantomData, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1 as core;
+use kube::{
+    Resource,
+    api::ObjectMeta,
+    runtime::watcher::{self, Event},
+};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+
+use super::{
+    api::ApiError,
+    cache::Cache,
+    store::{Key, Source, Store, Subject},
+};
+use crate::{
+    api::{
+        keys,
+        meta::{Kind, Meta, Object},
+        moment::Moment,
+        run::{CRD_NAME, SparkRun},
+    },
+    spark::{
+        pod::Pod,
+        role::{CONFIG_MAP_SELECTOR, POD_SELECTOR, ROLE_LABEL},
+    },
+};
+
+/// Each page is in memory whole, at about 20 kB a pod.
+const PAGE: u32 = 250;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+
+/// Runs until dropped.
+pub async fn fill(cache: &Cache) {
+    let pods = watch(POD_SELECTOR, cache, async |change: Change<Slim<core::Pod, Pod>>| {
+        if matches!(change, Change::Listing)
+            && let Ok(version) = cache.api.pods_version().await
+        {
+            cache.update(|store| store.advance(Source::Pods, version));
+        }
+        apply(
+            cache,
+            Source::Pods,
+            change,
+            |store, pod| store.put_pod(pod.value),
+            |store, pod| store.remove_pod(Arc::new(pod.value)),
+        );
+    });
+    let runs = watch("", cache, async |change: Change<SparkRun>| {
+        if matches!(change, Change::Listed) {
+            learn_install_time(cache).await;
+        }
+        apply(cache, Source::Runs, change, Store::put_run, |store, run| store.remove_run(Arc::new(run)));
+    });
+    let config_maps = watch(CONFIG_MAP_SELECTOR, cache, async |change: Change<Slim<core::ConfigMap, Object>>| {
+        apply(
+            cache,
+            Source::ConfigMaps,
+            change,
+            |store, map| store.put_config_map(map.value.metadata),
+            |store, map| store.remove_config_map(&map.value.metadata),
+        );
+    });
+    let namespaces = watch("", cache, async |change: Change<Slim<core::Namespace, Object>>| {
+        apply(
+            cache,
+            Source::Namespaces,
+            change,
+            |store, space| store.put_namespace(space.value.metadata),
+            |store, space| store.remove_namespace(&space.value.metadata),
+        );
+    });
+    tokio::join!(pods, runs, config_maps, namespaces);
+}
+
+/// Finds pods that have our label and not Spark's: they lost it while nobody watched, and may still be held.
+pub async fn find_departed(cache: &Cache) {
+    let selector = format!("{},{ROLE_LABEL} notin (driver,executor)", keys::RUN);
+    watch(&selector, cache, async |change: Change<Slim<core::Pod, Object>>| {
+        if let Change::Put(Slim { value: Object { metadata: pod }, .. }) = change
+            && (pod.held || pod.run_owners().next().is_some())
+        {
+            cache.queue.add(
+                Key { namespace: (*pod.namespace).into(), subject: Subject::Departed(pod.reference()) },
+                Duration::ZERO,
+            );
+        }
+    })
+    .await;
+}
+
+/// If it cannot be read, all that has finished counts as older than the install, which deletes nothing.
+pub async fn learn_install_time(cache: &Cache) {
+    match cache.api.get_meta(Kind::CustomResourceDefinition, "", CRD_NAME).await {
+        Ok(crd) => cache.update(|store| store.installed_at = crd.map(|crd| crd.created)),
+        Err(error) => tracing::warn!(%error, "cannot read when the SparkRun CRD was created"),
+    }
+}
+
+pub enum Change<K> {
+    Listing,
+    Listed,
+    Put(K),
+    Removed(K),
+}
+
+fn apply<K>(
+    cache: &Cache,
+    source: Source,
+    change: Change<K>,
+    put: impl FnOnce(&mut Store, K),
+    remove: impl FnOnce(&mut Store, K),
+) {
+    cache.update(|store| match change {
+        Change::Listing => store.begin_load(source, Moment::now()),
+        Change::Listed => store.finish_load(source),
+        Change::Put(object) => put(store, object),
+        Change::Removed(object) => remove(store, object),
+    });
+}
+
+/// Lists and watches a kind for ever. A kind whose CRD is missing counts as having no objects.
+pub async fn watch<K>(selector: &str, cache: &Cache, mut on: impl AsyncFnMut(Change<K>))
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let config = watcher::Config::default().labels(selector).page_size(PAGE);
+    let start = || watcher::watcher(kube::Api::<K>::all(cache.api.client()), config.clone()).boxed();
+    let (mut events, mut pause, mut complaint) = (start(), FIRST_RETRY, String::new());
+    while let Some(event) = events.next().await {
+        let error = match event {
+            Ok(Event::Init) => {
+                on(Change::Listing).await;
+                continue;
+            }
+            Ok(event) => {
+                pause = FIRST_RETRY;
+                complaint.clear();
+                on(match event {
+                    Event::Apply(object) | Event::InitApply(object) => Change::Put(object),
+                    Event::Delete(object) => Change::Removed(object),
+                    Event::Init | Event::InitDone => Change::Listed,
+                })
+                .await;
+                continue;
+            }
+            // The history that we would resume from is compacted, and a list follows.
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => continue,
+            Err(watcher::Error::WatchError(status)) => ApiError::Refused(status),
+            Err(
+                watcher::Error::InitialListFailed(error)
+                | watcher::Error::WatchStartFailed(error)
+                | watcher::Error::WatchFailed(error),
+            ) => error.into(),
+            Err(other) => ApiError::Unreachable(other.to_string()),
+        };
+        let mut words = format!("cannot watch {}: {error}", K::plural(&()));
+        if error.is_not_found() {
+            words = format!(
+                "the {} CRD is not installed; apply it with `sparkwarden crds | kubectl apply -f -`",
+                K::kind(&())
+            );
+            on(Change::Listing).await;
+            on(Change::Listed).await;
+            events = start();
+        }
+        if words != complaint {
+            tracing::warn!("{words}");
+            complaint = words;
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(LAST_RETRY);
+    }
+}
+
+/// Lets kube's watcher deliver our small `T` in place of a whole `K`.
+struct Slim<K, T> {
+    /// Just what the watcher itself reads.
+    metadata: ObjectMeta,
+    value: T,
+    kind: PhantomData<fn() -> K>,
+}
+
+trait Projection: DeserializeOwned + Clone + Debug {
+    const METADATA_ONLY: bool;
+
+    fn meta(&self) -> &Meta;
+}
+
+impl Projection for Pod {
+    const METADATA_ONLY: bool = false;
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+impl Projection for Object {
+    const METADATA_ONLY: bool = true;
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl<K, T: Projection> Slim<K, T> {
+    fn new(value: T) -> Self {
+        let metadata = ObjectMeta { resource_version: Some(value.meta().version.to_string()), ..ObjectMeta::default() };
+        Self { metadata, value, kind: PhantomData }
+    }
+}
+
+impl<K, T: Projection> Clone for Slim<K, T> {
+    fn clone(&self) -> Self {
+        Self::new(self.value.clone())
+    }
+}
+
+impl<K, T: Projection> Debug for Slim<K, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.value.meta().name.fmt(f)
+    }
+}
+
+impl<'de, K, T: Projection> Deserialize<'de> for Slim<K, T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::deserialize(deserializer).map(Self::new)
+    }
+}
+
+impl<K: Resource<DynamicType = ()>, T: Projection> Resource for Slim<K, T> {
+    type DynamicType = ();
+    type Scope = K::Scope;
+
+    fn kind(of: &()) -> Cow<'_, str> {
+        K::kind(of)
+    }
+
+    fn group(of: &()) -> Cow<'_, str> {
+        K::group(of)
+    }
+
+    fn version(of: &()) -> Cow<'_, str> {
+        K::version(of)
+    }
+
+    fn plural(of: &()) -> Cow<'_, str> {
+        K::plural(of)
+    }
+
+    fn metadata_api() -> bool {
+        T::METADATA_ONLY
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,108 @@
+//! What the operator has chosen. The doc comments here are the flags' help.
+
+use clap::{ArgAction, builder::BoolishValueParser};
+
+use crate::{
+    api::{duration::Span, keys, meta::Labels},
+    spark::role::Role,
+};
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Tracking and clean-up")]
+pub struct Settings {
+    /// Record, audit and label, but delete no workload, refuse nothing, and add no owner or finalizer
+    #[arg(long, env = "SPARKWARDEN_OBSERVE", action = ArgAction::SetTrue, value_parser = BoolishValueParser::new())]
+    pub observe: bool,
+    /// Which pods are held until their outcome is stored
+    #[arg(long, env = "SPARKWARDEN_FINALIZERS", value_name = "PODS", default_value = "all")]
+    pub finalizers: Finalizers,
+    /// How long a succeeded driver, or the executors of an ended client-mode session, stay
+    #[arg(long, env = "SPARKWARDEN_KEEP_SUCCEEDED", value_name = "TIME", default_value = "1h")]
+    pub keep_succeeded: Span,
+    /// How long a failed driver stays
+    #[arg(long, env = "SPARKWARDEN_KEEP_FAILED", value_name = "TIME", default_value = "24h")]
+    pub keep_failed: Span,
+    /// How long a finished SparkRun stays; longer if it still owns a pod
+    #[arg(long, env = "SPARKWARDEN_KEEP_RECORDS", value_name = "TIME", default_value = "72h")]
+    pub keep_records: Span,
+    /// Past this many SparkRuns in a namespace, the oldest finished ones go early
+    #[arg(long, env = "SPARKWARDEN_MAX_RECORDS", value_name = "COUNT", default_value = "5000")]
+    pub max_records: usize,
+    /// The longest that the annotation sparkwarden.io/keep can hold a driver
+    #[arg(long, env = "SPARKWARDEN_MAX_KEEP", value_name = "TIME", default_value = "7d")]
+    pub max_keep: Span,
+    /// How long a finished driver's Services, ConfigMaps and unfinished executors stay
+    #[arg(long, env = "SPARKWARDEN_LEFTOVER_GRACE", value_name = "TIME", default_value = "30s")]
+    pub leftover_grace: Span,
+    /// How long a sidecar may keep a succeeded driver running
+    #[arg(long, env = "SPARKWARDEN_SIDECAR_GRACE", value_name = "TIME", default_value = "10m")]
+    pub sidecar_grace: Span,
+    /// How long a SparkRun waits for a pod that was admitted but may never be stored
+    #[arg(long, env = "SPARKWARDEN_UNCLAIMED_GRACE", value_name = "TIME", default_value = "1m")]
+    pub unclaimed_grace: Span,
+    /// How long a finished executor may go unnoticed before its client-mode driver is taken to be gone
+    #[arg(long, env = "SPARKWARDEN_ABANDONED_GRACE", value_name = "TIME", default_value = "5m")]
+    pub abandoned_grace: Span,
+    /// Fail and delete a driver that has not started after this long; off unless set above 0
+    #[arg(long, env = "SPARKWARDEN_PENDING_TIMEOUT", value_name = "TIME")]
+    pub pending_timeout: Option<Span>,
+    /// Fail and delete a driver that has run for this long; off unless set above 0
+    #[arg(long, env = "SPARKWARDEN_MAX_RUNTIME", value_name = "TIME")]
+    pub max_runtime: Option<Span>,
+    /// Kyuubi's application state source is CONTAINER, so its drivers may be deleted while a sidecar runs
+    #[arg(long, env = "SPARKWARDEN_KYUUBI_READS_CONTAINERS", action = ArgAction::SetTrue, value_parser = BoolishValueParser::new())]
+    pub kyuubi_reads_containers: bool,
+    /// Also delete finished pods that have no record, such as those from before the install
+    #[arg(long, env = "SPARKWARDEN_CLEAN_BACKLOG", action = ArgAction::SetTrue, value_parser = BoolishValueParser::new())]
+    pub clean_backlog: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Finalizers {
+    All,
+    Drivers,
+    None,
+}
+
+/// How far Sparkwarden may go in a namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Managed,
+    Observed,
+    Ignored,
+}
+
+/// The namespaces that Sparkwarden leaves alone, whatever their labels.
+#[derive(Clone, Debug)]
+pub struct Reach {
+    pub own_namespace: String,
+}
+
+impl Reach {
+    pub fn excluded(&self) -> [&str; 2] {
+        ["kube-system", &self.own_namespace]
+    }
+
+    pub fn scope(&self, namespace: &str, labels: &Labels, settings: &Settings) -> Scope {
+        let marked = |key| labels.get(key) == Some("true");
+        if self.excluded().contains(&namespace) || marked(keys::IGNORE) {
+            Scope::Ignored
+        } else if settings.observe || marked(keys::OBSERVE) {
+            Scope::Observed
+        } else {
+            Scope::Managed
+        }
+    }
+}
+
+impl Settings {
+    /// Whether a live pod should carry the finalizer.
+    pub fn holds(&self, role: Role, scope: Scope) -> bool {
+        scope == Scope::Managed
+            && match self.finalizers {
+                Finalizers::All => true,
+                Finalizers::Drivers => role == Role::Driver,
+                Finalizers::None => false,
+            }
+    }
+}

@@ -1,0 +1,24 @@
+//! What the exit code of a Spark JVM means.
+
+/// Completes a sentence that begins with the container's name.
+pub fn explain(code: i32) -> String {
+    let meaning = match code {
+        1 => "the application threw an error; see its log",
+        10 => "an uncaught exception in the cluster manager's thread",
+        11 => "too many executors failed",
+        50 | 51 => "an uncaught exception",
+        52 => "the JVM ran out of heap memory",
+        53 => "it could not create its local directories",
+        56 => "its heartbeats did not reach the driver",
+        101 => "the main class was not found",
+        124 => "the driver's time-out passed",
+        126 | 128 => "its command could not be run",
+        127 => "its command was not found",
+        134 => "the JVM aborted",
+        137 => "it was killed by SIGKILL",
+        139 => "a segmentation fault",
+        143 => "it was stopped by SIGTERM",
+        _ => return format!("exited with code {code}"),
+    };
+    format!("exited with code {code} ({meaning})")
+}

@@ -1,0 +1,62 @@
+//! Spark's own labels, and the two roles that they give a pod.
+
+use crate::api::meta::Meta;
+
+pub const ROLE_LABEL: &str = "spark-role";
+pub const APP_ID_LABEL: &str = "spark-app-selector";
+pub const APP_NAME_LABEL: &str = "spark-app-name";
+/// A live driver puts it on a finished executor that it was told not to delete.
+pub const INACTIVE_LABEL: &str = "spark-exec-inactive";
+pub const KYUUBI_LABEL: &str = "kyuubi-unique-tag";
+
+pub const POD_SELECTOR: &str = "spark-role in (driver,executor)";
+pub const CONFIG_MAP_SELECTOR: &str = "spark-role=executor";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Driver,
+    Executor,
+}
+
+impl Role {
+    /// The role that the labels claim, even for a stand-in.
+    pub fn claimed_by(meta: &Meta) -> Option<Self> {
+        match meta.labels.get(ROLE_LABEL)? {
+            "driver" => Some(Self::Driver),
+            "executor" => Some(Self::Executor),
+            _ => None,
+        }
+    }
+
+    pub fn of(meta: &Meta) -> Option<Self> {
+        Self::claimed_by(meta).filter(|_| !meta.stand_in)
+    }
+
+    /// Spark sets this variable in its own container only. A pod template can rename and reorder containers.
+    pub(super) fn marker_variable(self) -> &'static str {
+        match self {
+            Self::Driver => "SPARK_DRIVER_BIND_ADDRESS",
+            Self::Executor => "SPARK_EXECUTOR_ID",
+        }
+    }
+
+    pub(super) fn default_container(self) -> &'static str {
+        match self {
+            Self::Driver => "spark-kubernetes-driver",
+            Self::Executor => "spark-kubernetes-executor",
+        }
+    }
+
+    pub(super) fn conf_volume(self) -> &'static str {
+        match self {
+            Self::Driver => "spark-conf-volume-driver",
+            Self::Executor => "spark-conf-volume-exec",
+        }
+    }
+}
+
+/// Whether Spark gives its ConfigMaps such a name.
+pub fn is_spark_config_map(name: &str) -> bool {
+    let conf = (name.starts_with("spark-drv-") || name.starts_with("spark-exec-")) && name.ends_with("-conf-map");
+    conf || ["-podspec-conf-map", "-hadoop-config", "-krb5-file"].iter().any(|suffix| name.ends_with(suffix))
+}

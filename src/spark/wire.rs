@@ -1,0 +1,219 @@
+//! The fields of a Pod that Sparkwarden reads, borrowed from its JSON. Everything else is skipped unread.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::api::{
+    meta::{Meta, Text, nullable},
+    moment::Moment,
+    quantity::Quantity,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct WirePod<'a> {
+    #[serde(deserialize_with = "nullable")]
+    pub metadata: Meta,
+    #[serde(deserialize_with = "nullable")]
+    pub spec: Spec<'a>,
+    #[serde(deserialize_with = "nullable")]
+    pub status: Status<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Spec<'a> {
+    pub node_name: Text<'a>,
+    pub restart_policy: Text<'a>,
+    pub termination_grace_period_seconds: Option<i64>,
+    #[serde(deserialize_with = "nullable")]
+    pub containers: Vec<Container<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub init_containers: Vec<Container<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub volumes: Vec<Volume<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub scheduling_gates: Vec<Named<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub resources: Resources<'a>,
+    #[serde(deserialize_with = "nullable")]
+    pub overhead: Amounts<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Container<'a> {
+    pub name: Text<'a>,
+    pub image: Text<'a>,
+    pub restart_policy: Text<'a>,
+    #[serde(deserialize_with = "nullable")]
+    pub restart_policy_rules: Vec<serde::de::IgnoredAny>,
+    #[serde(deserialize_with = "nullable")]
+    pub args: Vec<Text<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub env: Vec<Variable<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub resources: Resources<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Variable<'a> {
+    pub name: Text<'a>,
+    pub value: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Resources<'a> {
+    #[serde(deserialize_with = "nullable")]
+    pub requests: Amounts<'a>,
+    #[serde(deserialize_with = "nullable")]
+    pub limits: Amounts<'a>,
+}
+
+/// Kept as text, so that one quantity that we cannot read does not hide the pod.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Amounts<'a> {
+    pub cpu: Text<'a>,
+    pub memory: Text<'a>,
+}
+
+pub fn millis(amount: &str) -> i128 {
+    amount.parse().map_or(0, Quantity::millis)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Volume<'a> {
+    pub name: Text<'a>,
+    pub config_map: Option<Named<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Named<'a> {
+    pub name: Text<'a>,
+}
+
+/// Serialized, this is the audit stream's `podStatus`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Status<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub phase: Text<'a>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub reason: Text<'a>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub message: Text<'a>,
+    #[serde(skip_serializing)]
+    pub start_time: Option<Moment>,
+    #[serde(skip_serializing)]
+    pub observed_generation: Option<i64>,
+    #[serde(deserialize_with = "nullable")]
+    pub conditions: Vec<PodCondition<'a>>,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub init_container_statuses: Vec<ContainerStatus<'a>>,
+    #[serde(deserialize_with = "nullable")]
+    pub container_statuses: Vec<ContainerStatus<'a>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct PodCondition<'a> {
+    #[serde(rename = "type")]
+    pub kind: Text<'a>,
+    pub status: Text<'a>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub reason: Text<'a>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub message: Text<'a>,
+    #[serde(skip_serializing)]
+    pub last_transition_time: Option<Moment>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct ContainerStatus<'a> {
+    pub name: Text<'a>,
+    pub restart_count: i64,
+    #[serde(deserialize_with = "nullable")]
+    pub state: State<'a>,
+    #[serde(deserialize_with = "nullable", skip_serializing)]
+    pub last_state: State<'a>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct State<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<Running>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminated: Option<Terminated<'a>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Waiting<'a> {
+    pub reason: Text<'a>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub message: Text<'a>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<Moment>,
+}
+
+/// Without `message`: that is the container's own output, and can hold its secrets.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Terminated<'a> {
+    pub exit_code: i32,
+    pub reason: Text<'a>,
+    pub started_at: Option<Moment>,
+    pub finished_at: Option<Moment>,
+}
+
+impl Serialize for Text<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&crate::text::clip(self, 700))
+    }
+}
+
+impl<'a> Status<'a> {
+    pub fn is_terminal(&self) -> bool {
+        matches!(&*self.phase, "Succeeded" | "Failed")
+    }
+
+    pub fn condition(&self, kind: &str, status: &str) -> Option<&PodCondition<'a>> {
+        self.conditions.iter().find(|condition| *condition.kind == *kind && *condition.status == *status)
+    }
+
+    pub fn of(&self, container: &Container) -> Option<&ContainerStatus<'a>> {
+        let mut all = self.container_statuses.iter().chain(&self.init_container_statuses);
+        all.find(|status| *status.name == *container.name)
+    }
+}
+
+impl<'a> ContainerStatus<'a> {
+    /// How it exited. The kubelet makes up a 137 for a container that it lost or never started; that is no exit.
+    pub fn exit(&self) -> Option<&Terminated<'a>> {
+        self.state.terminated.as_ref().filter(|exit| *exit.reason != *"ContainerStatusUnknown")
+    }
+
+    pub fn started(&self) -> Option<Moment> {
+        let of = |state: &State| {
+            state
+                .running
+                .as_ref()
+                .map(|running| running.started_at)
+                .or(state.terminated.as_ref().map(|exit| exit.started_at))
+        };
+        // A container that could not be started reports the epoch.
+        [&self.last_state, &self.state].into_iter().filter_map(of).flatten().find(|moment| moment.0 > 0)
+    }
+}

@@ -1,0 +1,37 @@
+//! What Sparkwarden tells the world: the audit stream, Kubernetes Events and metrics.
+
+pub mod admin;
+mod audit;
+mod events;
+pub mod metrics;
+pub mod note;
+
+use crate::{api::run::SparkRun, cluster::api::Api};
+use events::Events;
+use metrics::Metrics;
+use note::{Note, Topic};
+
+pub struct Telemetry {
+    pub metrics: Metrics,
+    events: Events,
+}
+
+impl Telemetry {
+    /// Also returns the task that posts Events.
+    pub fn new(api: Api) -> (Self, impl Future<Output = ()>) {
+        let (events, posting) = Events::new(api);
+        (Self { metrics: Metrics::new(), events }, posting)
+    }
+
+    /// `run` need not be stored; Events are made only for one that is.
+    pub fn say(&self, run: &SparkRun, note: &Note) {
+        if let Err(error) = audit::write(run, note) {
+            self.metrics.audit_failed();
+            tracing::error!(%error, "cannot write to the audit stream");
+        }
+        if note.topic == Topic::Released {
+            self.metrics.released_unrecorded();
+        }
+        self.events.post(run, note);
+    }
+}

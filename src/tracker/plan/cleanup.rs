@@ -1,0 +1,200 @@
+//! What goes when, once a run is final. Every delete of a workload is decided here, on the word of a uid.
+
+use super::{Action, Draft, POLL, Removal, Rule};
+use crate::{
+    api::{
+        duration::Span,
+        keys,
+        meta::{Kind, Meta},
+        moment::Moment,
+        reason::Reason,
+        run::{Condition, Mode, Phase},
+    },
+    settings::Scope,
+    spark::{
+        pod::{Pod, Progress},
+        role::{INACTIVE_LABEL, KYUUBI_LABEL, is_spark_config_map},
+    },
+    telemetry::note::{Note, Topic},
+    tracker::view::{Member, Question},
+};
+
+impl<'a> Draft<'a> {
+    pub(super) fn clean_up(&mut self) -> Result<(), Question> {
+        let Some(finish) = self.status.finish_time.filter(|_| self.status.is_final()) else { return Ok(()) };
+        match (self.run.spec.mode, self.cast.driver.filter(|driver| !driver.gone)) {
+            (Mode::Client, _) => self.clean_session(finish),
+            (Mode::Cluster, None) => {}
+            (Mode::Cluster, Some(driver)) => {
+                let going = driver.meta().deletion.is_none() && self.clean_driver(driver, finish);
+                if !going && driver.pod.exit().is_some() && self.is_recorded() {
+                    self.clean_leftovers(&driver.pod, finish)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.view.run.is_some()
+    }
+
+    /// Returns whether the driver is going now, and so taking all that it owns with it.
+    fn clean_driver(&mut self, driver: &Member, finish: Moment) -> bool {
+        let pod = &*driver.pod;
+        let kept_until = self.kept_until(pod, finish);
+        let due = if pod.exit().is_none() {
+            // Spark still runs in it. Only a deadline that someone set may end that.
+            matches!(self.status.reason, Some(Reason::PendingTimeout | Reason::DeadlineExceeded))
+                .then_some((finish, Rule::Deadline))
+        } else if pod.meta.has_other_owner() {
+            None
+        } else if pod.meta.labels.has(KYUUBI_LABEL) && !pod.stopped && !self.settings.kyuubi_reads_containers {
+            self.hold(
+                "KyuubiReadsPodPhase",
+                "a sidecar still runs, and Kyuubi would record the deletion as a failure; set \
+                 kyuubi.kubernetes.application.state.source=CONTAINER and --kyuubi-reads-containers",
+            );
+            self.status.cleanup_at = None;
+            return false;
+        } else {
+            let (keep, rule) = match self.status.phase {
+                Some(Phase::Succeeded)
+                    if !pod.stopped && self.settings.sidecar_grace < self.settings.keep_succeeded =>
+                {
+                    (self.settings.sidecar_grace, Rule::SidecarGrace)
+                }
+                Some(Phase::Succeeded) => (self.settings.keep_succeeded, Rule::Retention),
+                _ => (self.settings.keep_failed, Rule::Retention),
+            };
+            Some(((finish + keep).max(kept_until.unwrap_or(finish)), rule))
+        };
+        if pod.meta.keep.as_ref().is_none_or(|keep| keep.parse::<Span>().is_ok()) {
+            self.status.clear_condition(Condition::CLEANUP_HELD);
+        }
+        self.schedule(due.map(|(time, _)| time), &format!("the driver pod {} and its logs", pod.meta.name));
+        let Some((time, rule)) = due else { return false };
+        self.delete_at(time, rule, [(Kind::Pod, &pod.meta)]) && self.view.scope == Scope::Managed
+    }
+
+    fn kept_until(&mut self, driver: &Pod, finish: Moment) -> Option<Moment> {
+        let longest = self.settings.max_keep;
+        self.status.ledger.kept_until = driver.meta.keep.as_deref().map(|keep| match keep.parse::<Span>() {
+            Ok(wanted) => finish + wanted.min(longest),
+            Err(_) => {
+                let message =
+                    format!("{}={keep:?} is not a time such as 48h, so the driver is kept for {longest}", keys::KEEP);
+                self.hold("InvalidKeepAnnotation", &message);
+                finish + longest
+            }
+        });
+        self.status.ledger.kept_until
+    }
+
+    fn hold(&mut self, reason: &str, message: &str) {
+        let stored = self.run.status.as_ref().and_then(|status| status.holding(Condition::CLEANUP_HELD));
+        // Of two reasons the condition shows the last, and one warning is enough.
+        if stored.is_none() {
+            self.plan.notes.push(Note::new(Topic::Warning, message).because(reason));
+        }
+        self.status.set_condition(Condition::new(Condition::CLEANUP_HELD, true, reason, message, self.now));
+    }
+
+    fn schedule(&mut self, time: Option<Moment>, what: &str) {
+        let time = time.filter(|_| self.view.scope == Scope::Managed);
+        if let Some(time) = time.filter(|_| time != self.status.cleanup_at) {
+            self.plan.notes.push(Note::new(Topic::CleanupScheduled, format!("{what} will be deleted at {time}")));
+        }
+        self.status.cleanup_at = time;
+    }
+
+    fn clean_leftovers(&mut self, driver: &Pod, finish: Moment) -> Result<(), Question> {
+        let due = finish + self.settings.leftover_grace;
+        let is_drivers = |meta: &Meta| meta.is_owned_by(&driver.meta.uid) && meta.deletion.is_none();
+        let unfinished = self.cast.executors.iter().filter(|executor| !executor.gone && !executor.pod.stopped);
+        let executors: Vec<&'a Meta> =
+            unfinished.map(|&executor| executor.meta()).filter(|meta| is_drivers(meta)).collect();
+        self.delete_at(due, Rule::Leftover, executors.into_iter().map(|meta| (Kind::Pod, meta)));
+
+        if self.status.ledger.leftovers_cleared {
+            return Ok(());
+        }
+        self.cleanup_pending |= self.view.scope == Scope::Managed;
+        if !self.reached(due) {
+            return Ok(());
+        }
+        let Some(belongings) = self.view.evidence.belongings.as_ref().ok_or(Question::Belongings)? else {
+            self.wake_at(self.now + POLL);
+            return Ok(());
+        };
+        let sparks = belongings
+            .iter()
+            .filter(|(kind, meta)| is_drivers(meta) && (*kind != Kind::ConfigMap || is_spark_config_map(&meta.name)));
+        if !self.delete_at(due, Rule::Leftover, sparks.map(|(kind, meta)| (*kind, meta))) {
+            self.status.ledger.leftovers_cleared = true;
+        } else if self.view.scope == Scope::Managed {
+            // No watch will tell us that they have gone.
+            self.wake_at(self.now + Span::from_secs(1));
+        }
+        Ok(())
+    }
+
+    fn clean_session(&mut self, finish: Moment) {
+        let (reason, recorded) = (self.status.reason, self.is_recorded());
+        let (run, host) = (self.run.reference().uid, self.run.spec.host.as_ref());
+        let is_sessions = |meta: &Meta| {
+            let proven = meta.is_owned_by(&run) || host.is_some_and(|host| meta.is_owned_by(&host.uid));
+            (proven || (!recorded && meta.owners.is_empty())) && meta.created <= finish && meta.deletion.is_none()
+        };
+        let may_go = |executor: &Pod| match reason {
+            _ if !recorded && executor.meta.labels.has(INACTIVE_LABEL) => false,
+            Some(Reason::HostGone) => true,
+            // An executor exits when its driver does. If one runs on, someone else deleted the ConfigMap.
+            Some(Reason::Stopped) => executor.progress != Progress::Running,
+            _ => executor.exit().is_some(),
+        };
+        let executors = self.cast.executors.iter().filter(|executor| !executor.gone && may_go(&executor.pod));
+        let config_map = self.cast.config_map.filter(|config_map| {
+            reason == Some(Reason::HostGone) && Some(&config_map.uid) == self.status.ledger.config_map_uid.as_ref()
+        });
+        let objects = executors
+            .map(|&executor| (Kind::Pod, executor.meta()))
+            .chain(config_map.map(|meta| (Kind::ConfigMap, meta)));
+        let objects: Vec<(Kind, &'a Meta)> = objects.filter(|(_, meta)| is_sessions(meta)).collect();
+        if !objects.is_empty() {
+            let due = finish + self.settings.keep_succeeded;
+            self.schedule(Some(due), "the session's executors and their logs");
+            self.delete_at(due, Rule::Retention, objects);
+        }
+    }
+
+    /// Deletes the objects once `time` has come. Returns whether it has, and there were any.
+    fn delete_at<'m>(&mut self, time: Moment, rule: Rule, objects: impl IntoIterator<Item = (Kind, &'m Meta)>) -> bool {
+        let mut objects = objects.into_iter().peekable();
+        if objects.peek().is_none() {
+            return false;
+        }
+        self.cleanup_pending |= self.view.scope == Scope::Managed;
+        if !self.reached(time) {
+            return false;
+        }
+        // The outcome is stored first. Storing it, like any change to a pod, brings the next plan.
+        if self.is_recorded() && (!self.run.is_final() || self.run.is_being_deleted()) {
+            return true;
+        }
+        let rule = if self.plan.backlog { Rule::Backlog } else { rule };
+        for (kind, meta) in objects {
+            let removal = Removal { kind, object: meta.reference(), version: meta.version, rule };
+            let releasing = self.plan.actions.iter().any(
+                |action| matches!(action, Action::Amend(amendment) if meta.held && amendment.object == removal.object),
+            );
+            match self.view.scope {
+                _ if self.plan.backlog && !self.settings.clean_backlog => {}
+                Scope::Managed if !releasing => self.plan.actions.push(Action::Delete(removal)),
+                Scope::Observed => self.plan.standing_notes.push(removal.note(Topic::WouldDelete)),
+                _ => {}
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,92 @@
+//! The record itself: what it keeps of the configuration, how large it may grow, and when it goes.
+
+use super::{Action, Draft, Removal, Rule};
+use crate::{
+    api::{
+        meta::Kind,
+        moment::Moment,
+        run::{Phase, RunStatus, SparkRun},
+    },
+    tracker::view::Question,
+};
+
+/// Leaves 5 of a record's 16 KiB for the spec, the labels and the API server's managedFields.
+const STATUS_BYTES: usize = 11 << 10;
+
+impl Draft<'_> {
+    /// Reads the configuration while it is there: its ConfigMap goes with the driver.
+    pub(super) fn capture_conf(&mut self) -> Result<(), Question> {
+        if self.status.conf.is_some() || self.status.phase == Some(Phase::Pending) || self.run.is_final() {
+            return Ok(());
+        }
+        let of_driver = self.cast.driver.and_then(|driver| driver.pod.conf_map.as_deref());
+        if let Some(name) = of_driver.or(self.cast.config_map.map(|config_map| &*config_map.name)) {
+            self.status.conf =
+                self.view.evidence.conf.clone().ok_or_else(|| Question::Conf { config_map: name.to_owned() })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn sweep_unclaimed(&mut self) {
+        // Creation times are rounded down, and the pod may be a moment behind its run.
+        if self.reached(Moment(self.run.created().0 + 1) + self.settings.unclaimed_grace) {
+            self.plan.actions.extend(drop_record(self.run, Rule::Unclaimed));
+        }
+    }
+
+    pub(super) fn expire_record(&mut self) {
+        let Some(finish) = self.status.finish_time else { return };
+        let uid = self.run.reference().uid;
+        let needed = self.view.members.iter().any(|member| {
+            !member.gone && (member.meta().is_owned_by(&uid) || (member.meta().held && !member.is_live()))
+        });
+        let busy =
+            self.cleanup_pending || !self.plan.actions.is_empty() || self.run.status.as_ref() != Some(&self.status);
+        if needed
+            || busy
+            || !self.status.ledger.reported
+            || !self.reached(self.status.ledger.kept_until.unwrap_or(self.now))
+        {
+            return;
+        }
+        self.plan.record_is_spare = true;
+        if self.reached(finish + self.settings.keep_records) {
+            self.plan.actions.extend(drop_record(self.run, Rule::RecordExpired));
+        } else if self.view.surplus {
+            self.plan.actions.extend(drop_record(self.run, Rule::RecordLimit));
+        }
+    }
+}
+
+pub(super) fn drop_record(run: &SparkRun, rule: Rule) -> Option<Action> {
+    let removal = Removal { kind: Kind::SparkRun, object: run.reference(), version: run.version(), rule };
+    (!run.is_being_deleted()).then_some(Action::Delete(removal))
+}
+
+/// Drops the least useful detail until the status is small enough.
+pub(super) fn fit(status: &mut RunStatus) {
+    while let Some(mut excess) = stored_size(status).checked_sub(STATUS_BYTES).filter(|excess| *excess > 0) {
+        if let Some(conf) = status.conf.as_mut().filter(|conf| !conf.is_empty()) {
+            while let Some(entry) = conf.pop_if(|_| excess > 0) {
+                excess = excess.saturating_sub(entry.len() + 3);
+                status.conf_omitted += 1;
+            }
+        } else if let Some(failure) = status.executor_failures.iter_mut().find(|failure| failure.message.is_some()) {
+            failure.message = None;
+        } else if let Some(condition) = status.conditions.iter_mut().find(|condition| condition.message.len() > 100) {
+            condition.message = crate::text::clip(&condition.message, 100);
+        } else if status.history.len() > 1 {
+            status.history.remove(0);
+        } else if !status.executor_failures.is_empty() {
+            status.executor_failures.remove(0);
+        } else {
+            break;
+        }
+    }
+}
+
+fn stored_size(status: &RunStatus) -> usize {
+    // The API server's encoder spends six bytes on each of these.
+    let json = serde_json::to_vec(status).unwrap_or_default();
+    json.len() + 5 * json.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count()
+}

@@ -1,0 +1,66 @@
+//! What the loop remembers of a key between turns. Losing it costs a repeated line or an early retry, no more.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::{cluster::store::Key, telemetry::note::Note};
+
+#[derive(Default)]
+pub struct Memos(Mutex<HashMap<Key, Memo>>);
+
+#[derive(Default)]
+pub struct Memo {
+    failures: u32,
+    /// Since when the run's record could not be written.
+    pub unwritable_since: Option<Instant>,
+    pub backlog_pods: usize,
+    said: HashSet<u64>,
+}
+
+impl Memos {
+    pub fn with<T>(&self, key: &Key, edit: impl FnOnce(&mut Memo) -> T) -> T {
+        let mut memos = self.0.lock();
+        let memo = memos.entry(key.clone()).or_default();
+        let result = edit(memo);
+        if memo.failures == 0 && memo.unwritable_since.is_none() && memo.backlog_pods == 0 && memo.said.is_empty() {
+            memos.remove(key);
+        }
+        result
+    }
+
+    pub fn backlog_pods(&self) -> usize {
+        self.0.lock().values().map(|memo| memo.backlog_pods).sum()
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
+
+impl Memo {
+    /// Counts a failure, and returns how long to wait.
+    pub fn back_off(&mut self) -> Duration {
+        self.failures += 1;
+        let longest = Duration::from_secs(if self.unwritable_since.is_some() { 5 } else { 60 });
+        (Duration::from_millis(100) * 2_u32.pow(self.failures.min(10))).min(longest)
+    }
+
+    pub fn succeeded(&mut self) {
+        (self.failures, self.unwritable_since) = (0, None);
+    }
+
+    /// Of the notes that a plan repeats until something changes, those that the last plan did not have.
+    pub fn news<'a>(&mut self, notes: &'a [Note]) -> Vec<&'a Note> {
+        let fingerprint = |note: &Note| {
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((note.topic, &note.pod, &note.message))
+        };
+        let news = notes.iter().filter(|note| !self.said.contains(&fingerprint(note))).collect();
+        self.said = notes.iter().map(fingerprint).collect();
+        news
+    }
+}

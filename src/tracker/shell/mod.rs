@@ -1,0 +1,80 @@
+//! The controller's loop: takes keys from the queue, and hands each to the step that deals with it.
+
+mod apply;
+mod backlog;
+pub mod evidence;
+mod memo;
+mod reconcile;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+
+use crate::{
+    api::moment::Moment,
+    cluster::{
+        cache::Cache,
+        queue::Queue,
+        store::{Key, Store},
+        watch,
+    },
+    telemetry::{Telemetry, metrics::Census},
+};
+use memo::Memos;
+
+const WORKERS: usize = 16;
+
+pub struct Tracker {
+    cache: Arc<Cache>,
+    telemetry: Arc<Telemetry>,
+    memos: Memos,
+    /// Backlog deletes wait here, so that their slow pace holds up nothing else.
+    backlog: Queue<Key>,
+    backlog_rate: u32,
+}
+
+/// Stops the store from noting work when the loop is dropped.
+struct Tracking<'a>(&'a Tracker);
+
+impl Drop for Tracking<'_> {
+    fn drop(&mut self) {
+        self.0.cache.update(|store| store.set_tracking(false));
+        self.0.cache.queue.clear();
+        self.0.backlog.clear();
+        self.0.memos.clear();
+    }
+}
+
+impl Tracker {
+    pub fn new(cache: Arc<Cache>, telemetry: Arc<Telemetry>, backlog_rate: u32) -> Self {
+        Self { cache, telemetry, memos: Memos::default(), backlog: Queue::default(), backlog_rate }
+    }
+
+    /// Runs until dropped, which is safe at any point, and may then be started again.
+    pub async fn run(&self) {
+        while !self.cache.read(Store::has_loaded_once) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let _tracking = Tracking(self);
+        self.cache.update(|store| store.set_tracking(true));
+        let keys = stream::repeat(()).then(|()| self.cache.queue.take());
+        let work = keys.for_each_concurrent(WORKERS, async |key| {
+            if let Some(delay) = self.work_on(&key).await {
+                self.cache.queue.add(key.clone(), delay);
+            }
+            self.cache.queue.done(key);
+        });
+        tokio::join!(work, self.clear_backlog(), watch::find_departed(&self.cache));
+    }
+
+    /// Returns only if the store and the queue can be locked.
+    pub fn touch(&self) {
+        self.cache.read(|_| ());
+        self.cache.queue.depth();
+    }
+
+    pub fn census(&self) -> Census {
+        let census = self.cache.read(|store| store.census(Moment::now()));
+        Census { backlog_pods: self.memos.backlog_pods(), queue_depth: self.cache.queue.depth(), ..census }
+    }
+}

@@ -1,0 +1,108 @@
+//! All that is known of one run: the input of a plan.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{
+    api::{
+        meta::{Kind, Meta, Ref, Uid},
+        moment::Moment,
+        run::SparkRun,
+    },
+    settings::Scope,
+    spark::{
+        end::{End, Order},
+        pod::Pod,
+    },
+};
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub name: Arc<str>,
+    pub namespace: Arc<Meta>,
+    pub scope: Scope,
+    pub run: Option<Arc<SparkRun>>,
+    /// The pods filed under this name, oldest first. A label put them here, so some may be strangers.
+    pub members: Vec<Member>,
+    /// The ConfigMap that has the name of the session's executor ConfigMap.
+    pub config_map: Option<Arc<Meta>>,
+    /// When the CRD was created.
+    pub installed_at: Moment,
+    /// How far the pod watch has come.
+    pub pods_version: u64,
+    /// The namespace has too many records, and this is among the oldest.
+    pub surplus: bool,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub pod: Arc<Pod>,
+    pub witnessed: Option<Order>,
+    /// It has no finalizer but was seen alive, so its end is still to be counted. A restart forgets this.
+    pub owed: bool,
+    /// It has left the watch, and this is the last that was seen of it.
+    pub gone: bool,
+    /// Its finalizer has been removed, and the watch has yet to show that.
+    pub released: bool,
+    /// Its owners, and not just its label, put it here.
+    pub verified: bool,
+}
+
+impl Member {
+    pub fn new(pod: Arc<Pod>) -> Self {
+        Self { witnessed: pod.order_shown(), pod, owed: false, gone: false, released: false, verified: false }
+    }
+
+    pub fn meta(&self) -> &Meta {
+        &self.pod.meta
+    }
+
+    pub fn end(&self) -> Option<End> {
+        self.pod.end(self.witnessed)
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.gone && self.pod.is_live()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.meta().held && !self.released && !self.gone
+    }
+}
+
+/// Something that a plan must have from the API server itself, because a cache could be behind or does not hold it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    Run,
+    Pods(Vec<Ref>),
+    ConfigMap(String),
+    LatestEvent(Ref),
+    Conf { config_map: String },
+    Belongings,
+}
+
+/// The answers so far. In each, the outer `None` means "not asked".
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub run_is_absent: bool,
+    pub pods: HashMap<Uid, Option<Arc<Pod>>>,
+    pub config_map: Option<Option<Uid>>,
+    pub events: HashMap<Uid, Option<PodEvent>>,
+    /// The inner `None`, here and below, means that it could not be read.
+    pub conf: Option<Option<Vec<String>>>,
+    /// The Services, ConfigMaps and allocators that may be the driver's.
+    pub belongings: Option<Option<Vec<(Kind, Meta)>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodEvent {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Evidence {
+    /// The pod as it is now, or `None` if it is gone.
+    pub fn pod(&self, pod: &Ref) -> Result<Option<&Arc<Pod>>, Question> {
+        self.pods.get(&pod.uid).map(Option::as_ref).ok_or_else(|| Question::Pods(vec![pod.clone()]))
+    }
+}
