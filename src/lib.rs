@@ -1,0 +1,6 @@
+mod api;
+mod spark;
+
+pub fn run() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}
