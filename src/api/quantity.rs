@@ -31,6 +31,12 @@ pub struct Quantity {
 pub struct QuantityError;
 
 impl Quantity {
+    pub const ONE: Self = Self { nanos: NANOS_PER_UNIT, binary: false };
+
+    pub fn from_mebibytes(mebibytes: u64) -> Self {
+        Self { nanos: (i128::from(mebibytes) << 20).saturating_mul(NANOS_PER_UNIT).min(MAX_NANOS), binary: true }
+    }
+
     /// The amount in thousandths (of a core, of a byte), rounded up.
     pub fn millis(self) -> i128 {
         (self.nanos + 999_999).div_euclid(1_000_000)

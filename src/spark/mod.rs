@@ -1,1 +1,3 @@
 pub mod properties;
+pub mod size;
+pub mod sizing;
