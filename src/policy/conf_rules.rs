@@ -1,0 +1,140 @@
+//! Each rule, as it applies to Spark's settings. Of their values, only sizes, counts and images are ever shown.
+
+use super::labels::DictatedLabels;
+use super::text::{glob, list};
+use super::verdict::Finding;
+use super::{Policy, Rule};
+use crate::spark::sizing::{self, Conf, Side, Unreadable};
+
+/// One application's settings before one policy.
+pub struct ConfCase<'a> {
+    pub policy: &'a Policy,
+    pub dictated: &'a DictatedLabels<'a>,
+    pub conf: &'a Conf,
+    /// Whose settings to judge.
+    pub sides: Vec<Side>,
+}
+
+impl ConfCase<'_> {
+    /// At most one finding for each side.
+    pub fn check(&self, rule: Rule) -> Vec<Finding> {
+        let each_side =
+            |check: &dyn Fn(Side) -> Option<Finding>| self.sides.iter().copied().filter_map(check).collect();
+        match rule {
+            Rule::SetLabels | Rule::NamespaceLabels => each_side(&|side| self.dictated_labels(rule, side)),
+            // Labels may also come from a template or the command line, so only a pod can lack one.
+            Rule::RequiredLabels => Vec::new(),
+            Rule::AllowedImages => each_side(&|side| self.image(side)),
+            Rule::AllowedServiceAccounts => each_side(&|side| self.service_account(side)),
+            Rule::MaxCpu => each_side(&|side| self.cpu(side)),
+            Rule::MaxMemory => each_side(&|side| self.memory(side)),
+            Rule::MaxExecutors => each_side(&|side| self.executors(side)),
+            Rule::ForbiddenConf => self.forbidden().into_iter().collect(),
+            Rule::ForbidHostAccess => each_side(&|side| self.host_access(side)),
+        }
+    }
+
+    fn dictated_labels(&self, rule: Rule, side: Side) -> Option<Finding> {
+        let setting = |key| format!("spark.kubernetes.{side}.label.{key}");
+        let clashes: Vec<_> = self
+            .dictated
+            .decided_by(self.policy, rule)
+            .filter(|&(key, wanted)| self.conf.get(&setting(key)).is_some_and(|found| found.trim() != wanted))
+            .collect();
+        Some(Finding {
+            found: format!("the {side} is given another value for {}", list(clashes.iter().map(|(key, _)| key))?),
+            limit: format!("it must be {}", list(clashes.iter().map(|(key, wanted)| format!("{key}={wanted}")))?),
+            fix: format!("remove {}", list(clashes.iter().map(|&(key, _)| setting(key)))?),
+        })
+    }
+
+    fn image(&self, side: Side) -> Option<Finding> {
+        let (allowed, image) = (&self.policy.rules.allowed_images, sizing::image(self.conf, side)?);
+        if allowed.iter().any(|pattern| pattern.matches(image.value)) {
+            return None;
+        }
+        Some(Finding {
+            limit: format!("allowed: {}", list(allowed)?),
+            found: format!("the {side} image is {}", image.value),
+            fix: format!("change {}", image.key),
+        })
+    }
+
+    fn service_account(&self, side: Side) -> Option<Finding> {
+        let key = "spark.kubernetes.authenticate.driver.serviceAccountName";
+        let (allowed, account) = (&self.policy.rules.allowed_service_accounts, self.conf.get(key)?);
+        if side != Side::Driver || allowed.iter().any(|name| glob(name, account.trim())) {
+            return None;
+        }
+        Some(Finding {
+            limit: format!("allowed: {}", list(allowed)?),
+            found: "the driver is given another service account".to_owned(),
+            fix: format!("change {key}"),
+        })
+    }
+
+    fn cpu(&self, side: Side) -> Option<Finding> {
+        let limit = self.policy.rules.max_cpu.of(side)?;
+        let excess = sizing::cpu(self.conf, side).map(|cpu| {
+            (cpu.value > limit).then(|| (format!("{} {} CPU", requests(side), cpu.value), format!("lower {}", cpu.key)))
+        });
+        over(limit, excess)
+    }
+
+    fn memory(&self, side: Side) -> Option<Finding> {
+        let limit = self.policy.rules.max_memory.of(side)?;
+        let excess = sizing::memory(self.conf, side).map(|memory| {
+            (memory.total() > limit).then(|| {
+                let parts = memory.parts.iter();
+                let (sizes, keys): (Vec<_>, Vec<_>) =
+                    parts.map(|(name, part)| (format!("{}Mi {name}", part.value), part.key.as_str())).unzip();
+                let found = format!("{} {} of memory ({})", requests(side), memory.total(), sizes.join(" + "));
+                (found, format!("lower {}", keys.join(" or ")))
+            })
+        });
+        over(limit, excess)
+    }
+
+    fn executors(&self, side: Side) -> Option<Finding> {
+        let limit = self.policy.rules.max_executors.filter(|_| side == Side::Executor)?;
+        let excess = sizing::executor_count(self.conf).map(|count| match count.value {
+            None => Some(("dynamic allocation has no maximum".to_owned(), format!("set {}", count.key))),
+            Some(most) => (most > limit)
+                .then(|| (format!("the application asks for {most} executors"), format!("lower {}", count.key))),
+        });
+        over(limit, excess)
+    }
+
+    fn forbidden(&self) -> Option<Finding> {
+        let patterns = &self.policy.rules.forbidden_conf;
+        let keys: Vec<_> = self.conf.keys().filter(|key| patterns.iter().any(|pattern| glob(pattern, key))).collect();
+        let found = format!("the application sets {}", list(&keys)?);
+        let matched = patterns.iter().filter(|pattern| keys.iter().any(|key| glob(pattern, key)));
+        let fix = if keys.len() == 1 { "remove that setting" } else { "remove those settings" };
+        Some(Finding { found, limit: format!("forbidden: {}", list(matched)?), fix: fix.to_owned() })
+    }
+
+    fn host_access(&self, side: Side) -> Option<Finding> {
+        if !self.policy.rules.forbid_host_access {
+            return None;
+        }
+        let prefix = format!("spark.kubernetes.{side}.volumes.hostPath.");
+        let volumes = self.conf.keys().filter_map(|key| key.strip_prefix(&prefix)?.strip_suffix(".options.path"));
+        Some(Finding {
+            found: format!("the {side} has {}", list(volumes.map(|name| format!("hostPath volume {name}")))?),
+            limit: "host access is forbidden".to_owned(),
+            fix: format!("remove {prefix}*"),
+        })
+    }
+}
+
+fn requests(side: Side) -> &'static str {
+    if side == Side::Driver { "the driver requests" } else { "each executor requests" }
+}
+
+/// The finding for what was found over a limit, and its fix. A value that cannot be read is not known to be within
+/// the limit, and refusing it now is kinder than refusing its executors later.
+fn over(limit: impl std::fmt::Display, excess: Result<Option<(String, String)>, Unreadable>) -> Option<Finding> {
+    let (found, fix) = excess.unwrap_or_else(|error| Some((error.to_string(), format!("correct {}", error.key))))?;
+    Some(Finding { found, limit: format!("the limit is {limit}"), fix })
+}

@@ -1,0 +1,112 @@
+//! A short record of the rules that a run started under, so that tightening a policy never starves a running job.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use ring::digest::{SHA256, digest};
+
+use super::labels::DictatedLabels;
+use super::{Creator, Labels, Policy, PolicySet, Rule};
+use crate::api::policy::Mode;
+
+/// Keeps the text under 3 KiB. Rules past this many (over 60 full policies for one namespace) only warn for executors.
+const MAX_MARKS: usize = 512;
+
+/// Four bytes for each rule that was enforced on a run's executors, and for each policy that exempted the run.
+///
+/// Store its `Display` text and `parse` it back. The empty text is a run that started under no rule.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Fingerprints(Vec<Mark>);
+
+pub(super) type Mark = [u8; 4];
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("not the text of policy fingerprints")]
+pub struct FingerprintsError;
+
+impl PolicySet {
+    /// What is in force now, for a run that `creator` starts in a namespace with these labels.
+    pub fn fingerprints(&self, namespace: &Labels, creator: Creator<'_>) -> Fingerprints {
+        let policies = self.covering(namespace);
+        let dictated = DictatedLabels::new(&policies, namespace);
+        let mut marks = Vec::new();
+        for policy in policies {
+            if policy.exempts(creator) {
+                marks.push(policy.exemption_mark);
+            } else if policy.mode == Mode::Enforce {
+                marks.extend(Rule::ALL.into_iter().filter_map(|rule| enforcement(policy, rule, &dictated)));
+            }
+        }
+        marks.truncate(MAX_MARKS);
+        Fingerprints(marks)
+    }
+}
+
+impl Fingerprints {
+    pub(super) fn exempted_from(&self, policy: &Policy) -> bool {
+        self.0.contains(&policy.exemption_mark)
+    }
+
+    /// Whether the rule, exactly as it is now, was already enforced.
+    pub(super) fn enforced(&self, policy: &Policy, rule: Rule, dictated: &DictatedLabels<'_>) -> bool {
+        enforcement(policy, rule, dictated).is_some_and(|mark| self.0.contains(&mark))
+    }
+}
+
+pub(super) fn exemption_mark(policy_name: &str) -> Mark {
+    mark(policy_name, "exempt", Vec::new())
+}
+
+/// Covers all that decides the rule for an executor, and nothing else. `None` if it asks nothing of executors.
+fn enforcement(policy: &Policy, rule: Rule, dictated: &DictatedLabels<'_>) -> Option<Mark> {
+    let rules = &policy.rules;
+    let mut terms: Vec<String> = match rule {
+        // Values come from the namespace too, whose labels can change under a run just as a policy can.
+        Rule::SetLabels | Rule::NamespaceLabels => {
+            dictated.decided_by(policy, rule).map(|(key, value)| format!("{key}={value}")).collect()
+        }
+        Rule::RequiredLabels => {
+            rules.required_labels.iter().filter(|key| dictated.value(key).is_none_or(str::is_empty)).cloned().collect()
+        }
+        Rule::AllowedImages => rules.allowed_images.iter().map(ToString::to_string).collect(),
+        Rule::MaxCpu => rules.max_cpu.executor.iter().map(|limit| limit.millis().to_string()).collect(),
+        Rule::MaxMemory => rules.max_memory.executor.iter().map(|limit| limit.millis().to_string()).collect(),
+        Rule::MaxExecutors => rules.max_executors.iter().map(ToString::to_string).collect(),
+        Rule::ForbidHostAccess => rules.forbid_host_access.then(|| "true".to_owned()).into_iter().collect(),
+        Rule::AllowedServiceAccounts | Rule::ForbiddenConf => Vec::new(),
+    };
+    if terms.is_empty() {
+        return None;
+    }
+    if matches!(rule, Rule::AllowedImages | Rule::MaxCpu | Rule::MaxMemory | Rule::ForbidHostAccess) {
+        terms.extend(policy.ignore_containers.iter().map(|(name, image)| format!("ignore {name} {image}")));
+    }
+    Some(mark(&policy.name, rule.as_str(), terms))
+}
+
+/// Runs store marks, so a release that changes how they are made lifts every rule for the jobs that are running.
+fn mark(policy: &str, what: &str, mut terms: Vec<String>) -> Mark {
+    terms.sort();
+    terms.dedup();
+    let hash = digest(&SHA256, format!("{policy}\n{what}\n{}", terms.join("\n")).as_bytes());
+    hash.as_ref().first_chunk().copied().unwrap_or_default()
+}
+
+impl fmt::Display for Fingerprints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64_STANDARD_NO_PAD.encode(self.0.as_flattened()))
+    }
+}
+
+impl FromStr for Fingerprints {
+    type Err = FingerprintsError;
+
+    fn from_str(text: &str) -> Result<Self, FingerprintsError> {
+        match BASE64_STANDARD_NO_PAD.decode(text).map_err(|_| FingerprintsError)?.as_chunks() {
+            (marks, []) => Ok(Self(marks.to_vec())),
+            _ => Err(FingerprintsError),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The one evaluator. Rules find what is wrong with a subject; the mode is applied to what they find.
+
+use super::conf_rules::ConfCase;
+use super::labels::DictatedLabels;
+use super::pod_rules::PodCase;
+use super::verdict::Finding;
+use super::{Creator, Fingerprints, Labels, Pod, PodRole, Policy, PolicySet, Rule, Verdict, Violation};
+use crate::api::policy::Mode;
+use crate::spark::sizing::{self, Conf, Side};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Subject<'a> {
+    /// A pod that is being created.
+    Pod(&'a Pod, PodRole),
+    /// Only the images of a pod that exists, which are all of its spec that an update can change.
+    Images(&'a Pod, PodRole),
+    /// A pod template. Labels and a service account that it leaves out may still come from settings.
+    Template(&'a Pod, PodRole),
+    /// The settings in a driver's ConfigMap, for the executors that they will start. The driver is judged as a pod.
+    Conf(&'a Conf),
+    /// Settings that no pod has been made from yet, for the driver and the executors.
+    Defaults(&'a Conf),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    pub namespace_labels: &'a Labels,
+    pub creator: Creator<'a>,
+    /// The application's live executors, without the one that is being judged.
+    pub live_executors: usize,
+    /// What was in force when the executor's run started. It carries the run's exemptions and lifts newer rules, so
+    /// give it only for an executor that the run's own driver or allocator sent. Other subjects ignore it.
+    pub started_under: Option<&'a Fingerprints>,
+}
+
+impl<'a> Context<'a> {
+    /// The context of a new application.
+    pub fn new(namespace_labels: &'a Labels, creator: Creator<'a>) -> Self {
+        Self { namespace_labels, creator, live_executors: 0, started_under: None }
+    }
+}
+
+impl PolicySet {
+    pub fn judge(&self, subject: Subject<'_>, context: &Context<'_>) -> Verdict {
+        let policies = self.covering(context.namespace_labels);
+        let dictated = DictatedLabels::new(&policies, context.namespace_labels);
+        let started_under = context.started_under.filter(|_| subject.is_executor());
+        let mut violations = Vec::new();
+        for policy in policies {
+            if policy.exempts(context.creator) || started_under.is_some_and(|then| then.exempted_from(policy)) {
+                continue;
+            }
+            for (rule, finding) in findings(policy, subject, &dictated, context.live_executors) {
+                let newer_than_run = policy.mode == Mode::Enforce
+                    && started_under.is_some_and(|then| !then.enforced(policy, rule, &dictated));
+                violations.push(Violation::new(&policy.name, rule, policy.mode, &finding, newer_than_run));
+            }
+        }
+        Verdict { violations }
+    }
+}
+
+impl Subject<'_> {
+    fn is_executor(self) -> bool {
+        matches!(self, Self::Pod(_, role) | Self::Images(_, role) if role != PodRole::Driver)
+    }
+}
+
+fn findings(policy: &Policy, subject: Subject<'_>, dictated: &DictatedLabels<'_>, live: usize) -> Vec<(Rule, Finding)> {
+    let of_pod = |pod, role, is_template, rules: &[Rule]| {
+        let case = PodCase::new(policy, dictated, pod, role, is_template, live);
+        rules.iter().filter_map(|&rule| Some((rule, case.check(rule)?))).collect()
+    };
+    let of_conf = |conf, sides: &[Side]| {
+        let sides = sides.iter().copied().filter(|&side| side == Side::Driver || sizing::has_executors(conf)).collect();
+        let case = ConfCase { policy, dictated, conf, sides };
+        Rule::ALL.into_iter().flat_map(|rule| case.check(rule).into_iter().map(move |found| (rule, found))).collect()
+    };
+    match subject {
+        Subject::Pod(pod, role) => of_pod(pod, role, false, &Rule::ALL),
+        Subject::Images(pod, role) => of_pod(pod, role, false, &[Rule::AllowedImages]),
+        Subject::Template(pod, role) => of_pod(pod, role, true, &Rule::ALL),
+        Subject::Conf(conf) => of_conf(conf, &[Side::Executor]),
+        Subject::Defaults(conf) => of_conf(conf, &[Side::Driver, Side::Executor]),
+    }
+}

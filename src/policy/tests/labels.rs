@@ -1,0 +1,95 @@
+use proptest::prelude::*;
+
+use super::PodRole::{ClientExecutor, Driver, Executor};
+use super::*;
+use crate::api::duration::Span;
+
+fn two_policies() -> PolicySet {
+    policies(&[
+        ("b", "labels: {set: {team: none, platform: old}}, rules: {requiredLabels: [team]}"),
+        ("a", "labels: {set: {platform: spark}, fromNamespace: [team], fromDriver: [pipeline]}"),
+    ])
+}
+
+#[test]
+fn the_first_policy_that_has_a_value_for_a_label_wins() {
+    let driver = pairs("pipeline=daily other=1");
+    for (namespace, role, own, expected) in [
+        ("team=ads", Driver, "", "platform=spark team=ads"),
+        ("", Driver, "", "platform=spark team=none"),
+        ("team=-invalid-", Driver, "", "platform=spark team=none"),
+        ("team=ads", Executor, "", "platform=spark team=ads pipeline=daily"),
+        ("team=ads", ClientExecutor, "team=search pipeline=", "platform=spark"),
+    ] {
+        assert_eq!(two_policies().labels_for(&pairs(namespace), role, &pairs(own), Some(&driver)), pairs(expected));
+    }
+}
+
+#[test]
+fn another_value_violates_only_the_policy_that_wins() {
+    let pod = labelled_pod("team=search platform=spark", "");
+    let verdict =
+        two_policies().judge(Subject::Pod(&pod, Executor), &Context::new(&pairs("team=ads"), Creator::default()));
+    assert_eq!(
+        verdict.warnings(),
+        ["policy a, labels.fromNamespace: the executor is labelled team=search; it must be team=ads; \
+          remove spark.kubernetes.executor.label.team"]
+    );
+}
+
+#[test]
+fn a_label_that_we_would_add_counts_as_present() {
+    assert_eq!(found(&two_policies(), Subject::Pod(&pod(""), Driver)), [""; 0]);
+    assert_eq!(
+        refusal(&enforcing("requiredLabels: [a, b, c]"), Subject::Pod(&labelled_pod("a=1 b=", ""), Driver)),
+        "policy p, requiredLabels: the driver has no label b, c; required: a, b, c; \
+         set spark.kubernetes.driver.label.b, spark.kubernetes.driver.label.c"
+    );
+}
+
+#[test]
+fn selectors_choose_namespaces() {
+    let expression = |fields| format!("namespaceSelector: {{matchExpressions: [{{key: tier, {fields}}}]}}");
+    let policies = policies(&[
+        ("all", "namespaceSelector: {}"),
+        ("equal", "namespaceSelector: {matchLabels: {tier: a}}"),
+        ("exists", &expression("operator: Exists")),
+        ("in", &expression("operator: In, values: [a, b]")),
+        ("missing", &expression("operator: DoesNotExist")),
+        ("not-in", &expression("operator: NotIn, values: [a]")),
+    ]);
+    assert_eq!(policies.names_for(&pairs("tier=a")), ["all", "equal", "exists", "in"]);
+    assert_eq!(policies.names_for(&pairs("tier=b")), ["all", "exists", "in", "not-in"]);
+    assert_eq!(policies.names_for(&pairs("")), ["all", "missing", "not-in"]);
+}
+
+#[test]
+fn each_cleanup_time_comes_from_the_first_policy_that_sets_it() {
+    let policies = policies(&[
+        ("c", "cleanup: {keepSucceeded: 3s, keepFailed: 3s}"),
+        ("b", "cleanup: {keepSucceeded: 2s, pendingTimeout: 2s}"),
+        ("a", "cleanup: {maxRuntime: 1s}, namespaceSelector: {matchLabels: {tier: a}}"),
+    ]);
+    let [two, three] = [2, 3].map(|secs| Some(Span::from_secs(secs)));
+    let expected = Cleanup { keep_succeeded: two, keep_failed: three, pending_timeout: two, max_runtime: None };
+    assert_eq!(policies.cleanup_for(&Labels::new()), expected);
+    assert!(!policies.is_empty() && PolicySet::default().is_empty());
+}
+
+fn any_labels() -> impl Strategy<Value = Labels> {
+    prop::collection::btree_map("team|platform|pipeline", "[a é-]{0,3}|a{62,65}", 0..3)
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn labelling_is_valid_additive_and_idempotent(namespace in any_labels(), mut own in any_labels(), driver in any_labels()) {
+        let policies = two_policies();
+        for (key, value) in policies.labels_for(&namespace, Executor, &own, Some(&driver)) {
+            prop_assert_eq!(check_label_value(&value), Ok(()));
+            prop_assert_eq!(own.insert(key, value), None);
+        }
+        prop_assert_eq!(policies.labels_for(&namespace, Executor, &own, Some(&driver)), Labels::new());
+    }
+}
