@@ -1,6 +1,9 @@
 mod api;
+mod cli;
+mod input;
+mod policy;
 mod spark;
 
 pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    cli::run()
 }

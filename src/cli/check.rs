@@ -1,0 +1,109 @@
+//! `sparkwarden check`: judges files against policies, with the webhook's own evaluator.
+
+mod objects;
+mod policies;
+mod report;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use self::objects::Assumptions;
+use self::report::{Format, Report};
+use crate::input::{self, Input, InputError};
+use crate::policy::{Creator, PodRole, check_label_key, check_label_value};
+
+const BAD_INPUT: u8 = 2;
+
+/// Judge Spark pods and settings against policies, without a cluster
+///
+/// Exits with 1 if an enforced rule is broken, and with 2 on bad input or if nothing was checked.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Pods, lists or driver ConfigMaps in YAML or JSON, a spark-defaults.conf, a directory, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    /// A file or directory with SparkPolicy objects; may be repeated
+    #[arg(short, long = "policy", value_name = "FILE", required = true)]
+    policies: Vec<PathBuf>,
+
+    /// A label that the namespace has; may be repeated, or separated by commas
+    #[arg(long = "namespace-label", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    namespace_labels: Vec<(String, String)>,
+
+    /// The user who submits, for a policy's exempt.users
+    #[arg(long, value_name = "USER")]
+    submitter: Option<String>,
+
+    /// A group of that user, for a policy's exempt.groups; may be repeated
+    #[arg(long = "submitter-group", value_name = "GROUP")]
+    submitter_groups: Vec<String>,
+
+    /// Read the pods as pod templates for this role, which need no spark-role label
+    #[arg(long, value_name = "ROLE")]
+    template: Option<TemplateRole>,
+
+    /// How to print the results
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum TemplateRole {
+    Driver,
+    Executor,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.trim().split_once('=').ok_or("expected KEY=VALUE, such as team=ads")?;
+    check_label_key(key).and(check_label_value(value)).map(|()| (key.to_owned(), value.to_owned()))
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.files.iter().chain(&args.policies).filter(|path| *path == Path::new("-")).count() > 1 {
+        return Ok(bad_input(["standard input (-) can be read only once"]));
+    }
+    let mut errors = Vec::new();
+    let policies = policies::load(&args.policies, &mut errors);
+    let inputs: Vec<Input> = args.files.iter().flat_map(|path| read(path, &mut errors)).collect();
+    let assumptions = Assumptions {
+        namespace_labels: args.namespace_labels.into_iter().collect(),
+        creator: Creator { user: args.submitter.as_deref().unwrap_or_default(), groups: &args.submitter_groups },
+        template: args.template.map(|role| match role {
+            TemplateRole::Driver => PodRole::Driver,
+            TemplateRole::Executor => PodRole::Executor,
+        }),
+    };
+    let mut report = Report::new(&policies);
+    objects::judge_all(&inputs, &assumptions, &mut report, &mut errors);
+    if !errors.is_empty() {
+        return Ok(bad_input(errors));
+    }
+    // A reader that has seen enough (`| head`) must not change the exit code.
+    match io::stdout().lock().write_all(report.render(args.output)?.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+        _ => {}
+    }
+    if report.checked() == 0 {
+        return Ok(bad_input([
+            "nothing was checked; give Spark pods or settings, and --namespace-label for a policy to select",
+        ]));
+    }
+    Ok(report.exit_code())
+}
+
+/// A file with nothing in it is an error, since that is what a failed `helm template > file` leaves behind.
+fn read(path: &Path, errors: &mut Vec<InputError>) -> Vec<Input> {
+    match input::read(path) {
+        Ok(inputs) if inputs.is_empty() => errors.push(InputError::new(&input::name(path), None, "holds no objects")),
+        Ok(inputs) => return inputs,
+        Err(error) => errors.push(error),
+    }
+    Vec::new()
+}
+
+fn bad_input(errors: impl IntoIterator<Item = impl std::fmt::Display>) -> ExitCode {
+    errors.into_iter().for_each(|error| eprintln!("error: {error}"));
+    ExitCode::from(BAD_INPUT)
+}

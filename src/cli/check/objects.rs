@@ -1,0 +1,161 @@
+//! Works out what each input is to the evaluator, and what a cluster would have said about its namespace.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::report::{Origin, Report};
+use crate::input::{Document, Input, InputError};
+use crate::policy::{Context, Creator, Labels, Pod, PodRole, Subject};
+use crate::spark::properties;
+use crate::spark::sizing::Conf;
+
+/// What the command line says in place of a cluster.
+pub struct Assumptions<'a> {
+    pub namespace_labels: Labels,
+    pub creator: Creator<'a>,
+    pub template: Option<PodRole>,
+}
+
+#[derive(Default, Deserialize)]
+struct Header {
+    metadata: Option<Metadata>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct Metadata {
+    name: Option<String>,
+    generate_name: Option<String>,
+    namespace: Option<String>,
+    labels: Option<BTreeMap<String, Option<String>>>,
+    owner_references: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+struct ConfigMap {
+    data: Option<BTreeMap<String, Option<String>>>,
+}
+
+impl Metadata {
+    fn of(document: &Document) -> Result<Self, InputError> {
+        Ok(document.deserialize::<Header>()?.metadata.unwrap_or_default())
+    }
+
+    fn labels(&self) -> Labels {
+        self.labels.iter().flatten().map(|(key, value)| (key.clone(), value.clone().unwrap_or_default())).collect()
+    }
+
+    /// In a file, only the lack of an owner tells client mode apart.
+    fn role(&self) -> Option<PodRole> {
+        let is_owned = self.owner_references.as_ref().is_some_and(|owners| !owners.is_empty());
+        match self.labels.as_ref()?.get("spark-role")?.as_deref()? {
+            "driver" => Some(PodRole::Driver),
+            "executor" if is_owned => Some(PodRole::Executor),
+            "executor" => Some(PodRole::ClientExecutor),
+            _ => None,
+        }
+    }
+}
+
+pub fn judge_all(
+    inputs: &[Input],
+    assumptions: &Assumptions<'_>,
+    report: &mut Report<'_>,
+    errors: &mut Vec<InputError>,
+) {
+    let mut judge = Judge { assumptions, namespaces: BTreeMap::new(), report };
+    for input in inputs {
+        // A malformed Namespace is reported when its turn comes below.
+        if let Input::Object(document) = input
+            && document.kind() == "Namespace"
+            && let Ok(metadata) = Metadata::of(document)
+        {
+            judge.namespaces.extend(metadata.name.clone().zip(Some(metadata.labels())));
+        }
+    }
+    for input in inputs {
+        match input {
+            Input::Object(document) => errors.extend(judge.object(document).err()),
+            Input::Conf { file, conf } => {
+                judge.conf(Origin { source: Some(file.clone()), ..Origin::default() }, conf, Subject::Defaults(conf));
+            }
+        }
+    }
+}
+
+struct Judge<'a, 'p> {
+    assumptions: &'a Assumptions<'a>,
+    /// The labels of the Namespace objects in the input.
+    namespaces: BTreeMap<String, Labels>,
+    report: &'a mut Report<'p>,
+}
+
+impl Judge<'_, '_> {
+    fn object(&mut self, document: &Document) -> Result<(), InputError> {
+        let metadata = Metadata::of(document)?;
+        let role = metadata.role();
+        let origin = Origin {
+            source: Some(document.place()),
+            kind: Some(document.kind().to_owned()),
+            namespace: metadata.namespace,
+            name: metadata.name.or(metadata.generate_name),
+        };
+        match document.kind() {
+            "Pod" => self.pod(origin, document, role)?,
+            "ConfigMap" => self.config_map(origin, document)?,
+            "Namespace" => {}
+            _ => self.report.skip(origin, "only pods and Spark settings are judged"),
+        }
+        Ok(())
+    }
+
+    fn pod(&mut self, origin: Origin, document: &Document, role: Option<PodRole>) -> Result<(), InputError> {
+        match (role, self.assumptions.template) {
+            (Some(role), None) => {
+                let pod: Pod = document.deserialize()?;
+                // Unknown fields are tolerated, so a misplaced `containers` would otherwise pass every rule.
+                if !pod.has_containers() {
+                    return Err(document.error("spec.containers", "is required"));
+                }
+                self.subject(origin, Subject::Pod(&pod, role));
+            }
+            (_, Some(role)) => self.subject(origin, Subject::Template(&document.deserialize()?, role)),
+            (None, None) => self.report.skip(origin, "no spark-role label of driver or executor; see --template"),
+        }
+        Ok(())
+    }
+
+    fn config_map(&mut self, origin: Origin, document: &Document) -> Result<(), InputError> {
+        let data = document.deserialize::<ConfigMap>()?.data.unwrap_or_default();
+        let text = |key| Some((key, data.get(key)?.as_deref()?));
+        let Some((key, text)) = text("spark.properties").or_else(|| text("spark-defaults.conf")) else {
+            self.report.skip(origin, "no spark.properties or spark-defaults.conf key");
+            return Ok(());
+        };
+        let conf = properties::parse(text).map_err(|error| document.error(&format!("data[{key}]"), error))?;
+        let subject = if key == "spark.properties" { Subject::Conf(&conf) } else { Subject::Defaults(&conf) };
+        self.conf(origin, &conf, subject);
+        Ok(())
+    }
+
+    fn conf(&mut self, mut origin: Origin, conf: &Conf, subject: Subject<'_>) {
+        if !conf.keys().any(|key| key.starts_with("spark.")) {
+            return self.report.skip(origin, "no setting starts with spark.");
+        }
+        origin.namespace = origin.namespace.or_else(|| Some(conf.get("spark.kubernetes.namespace")?.trim().to_owned()));
+        self.subject(origin, subject);
+    }
+
+    fn subject(&mut self, origin: Origin, subject: Subject<'_>) {
+        let mut labels = Labels::new();
+        if let Some(namespace) = &origin.namespace {
+            labels.extend(self.namespaces.get(namespace).cloned().unwrap_or_default());
+            // The API server gives every namespace this label, and selectors often use it.
+            labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.clone());
+        }
+        labels.extend(self.assumptions.namespace_labels.clone());
+        self.report.judge(origin, subject, &Context::new(&labels, self.assumptions.creator));
+    }
+}

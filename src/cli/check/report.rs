@@ -1,0 +1,165 @@
+//! The results of a check, for people and as JSON. It knows nothing of where its subjects come from.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use crate::api::policy::Mode;
+use crate::policy::{Context, PolicySet, Subject, Violation, printable};
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// What a subject is called. Its text may be anyone's.
+#[derive(Debug, Default, Serialize)]
+pub struct Origin {
+    /// The file, and the line where there is one.
+    pub source: Option<String>,
+    pub kind: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Origin {
+    fn printable(self) -> Self {
+        let [source, kind, namespace, name] =
+            [self.source, self.kind, self.namespace, self.name].map(|text| text.map(|text| printable(&text, 1000)));
+        Self { source, kind, namespace, name }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name.as_ref().map(|name| match &self.namespace {
+            Some(namespace) => format!("{namespace}/{name}"),
+            None => name.clone(),
+        });
+        let parts: Vec<_> = [&self.source, &self.kind, &name].into_iter().flatten().map(String::as_str).collect();
+        f.write_str(&parts.join(" "))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Outcome {
+    Passed,
+    /// Admitted, with violations in `Warn` or `Audit` mode.
+    Flagged,
+    Refused,
+    Skipped,
+}
+
+#[derive(Debug, Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    origin: Origin,
+    outcome: Outcome,
+    /// Why it was skipped.
+    reason: Option<&'static str>,
+    policies: Vec<&'a str>,
+    violations: Vec<Violation>,
+}
+
+#[derive(Debug)]
+pub struct Report<'a> {
+    policies: &'a PolicySet,
+    entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(policies: &'a PolicySet) -> Self {
+        Self { policies, entries: Vec::new() }
+    }
+
+    pub fn judge(&mut self, origin: Origin, subject: Subject<'_>, context: &Context<'_>) {
+        let policies = self.policies.names_for(context.namespace_labels);
+        if policies.is_empty() {
+            return self.skip(origin, "no policy selects its namespace");
+        }
+        let violations = self.policies.judge(subject, context).violations;
+        let outcome = match violations.iter().any(|violation| violation.mode == Mode::Enforce) {
+            true => Outcome::Refused,
+            false if violations.is_empty() => Outcome::Passed,
+            false => Outcome::Flagged,
+        };
+        self.entries.push(Entry { origin: origin.printable(), outcome, reason: None, policies, violations });
+    }
+
+    pub fn skip(&mut self, origin: Origin, reason: &'static str) {
+        let (origin, outcome) = (origin.printable(), Outcome::Skipped);
+        self.entries.push(Entry {
+            origin,
+            outcome,
+            reason: Some(reason),
+            policies: Vec::new(),
+            violations: Vec::new(),
+        });
+    }
+
+    /// How many subjects a policy looked at.
+    pub fn checked(&self) -> usize {
+        self.entries.len() - self.count(Outcome::Skipped)
+    }
+
+    /// 1 if an enforced rule is broken, else 0.
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.count(Outcome::Refused) > 0))
+    }
+
+    pub fn render(&self, format: Format) -> serde_json::Result<String> {
+        match format {
+            Format::Text => Ok(self.to_string()),
+            Format::Json => {
+                let summary = serde_json::json!({
+                    "checked": self.checked(),
+                    "refused": self.count(Outcome::Refused),
+                    "flagged": self.count(Outcome::Flagged),
+                    "skipped": self.count(Outcome::Skipped),
+                    "unusedPolicies": self.unused_policies(),
+                });
+                let results = serde_json::to_value(&self.entries)?;
+                Ok(format!("{:#}\n", serde_json::json!({"results": results, "summary": summary})))
+            }
+        }
+    }
+
+    fn count(&self, outcome: Outcome) -> usize {
+        self.entries.iter().filter(|entry| entry.outcome == outcome).count()
+    }
+
+    fn unused_policies(&self) -> Vec<&'a str> {
+        let used: BTreeSet<_> = self.entries.iter().flat_map(|entry| &entry.policies).collect();
+        self.policies.names().filter(|name| !used.contains(name)).collect()
+    }
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Entry { origin, outcome, reason, policies, violations } in &self.entries {
+            match outcome {
+                Outcome::Passed => writeln!(f, "{origin}: passed ({})", printable(&policies.join(", "), 1000))?,
+                Outcome::Flagged => writeln!(f, "{origin}: flagged")?,
+                Outcome::Refused => writeln!(f, "{origin}: refused")?,
+                Outcome::Skipped => writeln!(f, "{origin}: skipped ({})", reason.unwrap_or_default())?,
+            }
+            for violation in violations {
+                writeln!(f, "  [{:?}] {violation}", violation.mode)?;
+            }
+        }
+        for name in self.unused_policies() {
+            writeln!(
+                f,
+                "policy {} was not used: it selects the namespace of nothing that was checked",
+                printable(name, 253)
+            )?;
+        }
+        let [refused, flagged, skipped] =
+            [Outcome::Refused, Outcome::Flagged, Outcome::Skipped].map(|of| self.count(of));
+        writeln!(f, "{} checked, {refused} refused, {flagged} flagged, {skipped} skipped", self.checked())
+    }
+}

@@ -1,0 +1,157 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::policy::Pod;
+
+fn documents(bytes: impl AsRef<[u8]>) -> Vec<Document> {
+    let object = |input| match input {
+        Input::Object(document) => document,
+        Input::Conf { .. } => panic!("read as properties"),
+    };
+    read_from("in", bytes.as_ref()).unwrap().into_iter().map(object).collect()
+}
+
+fn values(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    documents(bytes).iter().map(Document::to_json).collect()
+}
+
+fn error(bytes: impl AsRef<[u8]>) -> String {
+    read_from("in", bytes.as_ref()).unwrap_err().to_string()
+}
+
+#[test]
+fn every_encoding_reads_alike() {
+    let text = "kind: Pod\r\nname: café 😀\r\n";
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+    for text in [text.to_owned(), format!("\u{feff}{text}")] {
+        for bytes in [utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), text.clone().into_bytes()] {
+            assert_eq!(values(bytes), [json!({"kind": "Pod", "name": "café 😀"})]);
+        }
+    }
+}
+
+#[test]
+fn objects_are_found_in_documents_and_lists() {
+    let cases: &[(&str, &[&str])] = &[
+        ("", &[]),
+        ("# note\n---\n---\nkind: A\n...\n---\n# note\n---\n\u{feff}kind: B\n", &["A in:4", "B in:9"]),
+        ("items:\n- kind: A\n- kind: List\n  items: [{kind: B}]\nkind: List", &["A in:2", "B in:4"]),
+        ("kind: List\nitems: []", &[]),
+        ("{\"kind\": \"PodList\", \"items\": [\n\t{}\n]}", &["Pod in:2"]),
+        ("{\n\"kind\":\"A\"}\n{\"kind\":\"B\"}[{\"kind\":\"C\"}]\n", &["A in:1", "B in:3", "C in:3"]),
+        ("{\"kind\": \"A\"}\n---\n{kind: B,}", &["A in:1", "B in:3"]),
+    ];
+    for (text, expected) in cases {
+        let found: Vec<_> = documents(text).iter().map(|found| format!("{} {}", found.kind(), found.place())).collect();
+        assert_eq!(found, *expected, "{text}");
+    }
+}
+
+#[test]
+fn scalars_mean_what_they_mean_to_kubectl() {
+    assert_eq!(
+        values(
+            "{kind: A, y: [yes, Off, ~, 'no', !!str 1, 0644, 0x10, 1_000, -5, 0, 09, 1e3, 0.5, 4.0.1, 500m, -inf, --1]}"
+        )[0]["y"],
+        json!([true, false, null, "no", "1", 420, 16, 1000, -5, 0, 9, 1000, 0.5, "4.0.1", "500m", "-inf", "--1"])
+    );
+    assert_eq!(values(r#"{"kind": "A", "b": "\ud83d\ude00\/"}"#)[0]["b"], "😀/");
+}
+
+#[test]
+fn aliases_and_merge_keys_are_resolved() {
+    let text = "kind: A\na: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nc: {p: 3, <<: [*a, *b]}\nd: *b";
+    assert_eq!(values(text)[0]["c"], json!({"p": 3, "q": 1, "r": 2}));
+    assert_eq!(values(text)[0]["d"], json!({"q": 2, "r": 2}));
+}
+
+#[test]
+fn properties_are_known_by_name_or_by_their_first_line() {
+    for (file, text) in [("a.conf", "other 1\nspark.a 1"), ("<stdin>", "\u{feff}# note\r\n\r\n spark.a=1\r\n")] {
+        let inputs = read_from(file, text.as_bytes()).unwrap();
+        assert!(matches!(inputs.as_slice(), [Input::Conf { conf, .. }] if conf["spark.a"] == "1"), "{inputs:?}");
+    }
+}
+
+#[test]
+fn errors_name_the_line() {
+    let cases: &[(&[u8], &str)] = &[
+        (b"kind: A\nname: caf\xe9", "in:2: this is not UTF-8 or UTF-16 text; save the file as UTF-8"),
+        (b"kind: A\n\n\0", "in:3: this is not UTF-8 or UTF-16 text; save the file as UTF-8"),
+        (b"kind: A\nb: 1\nkind: B", "in:3: kind is already set on line 1 (is a --- missing?)"),
+        (b"kind: A\nb: {{ .Values.b }}", "in:2: a key must be text; render templates such as {{ x }} first"),
+        (b"kind: A\n---\nb: 1", "in:3: this object has no kind, such as kind: Pod"),
+        (b"\nhello", "in:2: expected a Kubernetes object or Spark properties"),
+        (b"kind: A\n<<: 1", "in:2: << takes a map or a list of maps"),
+        (b"kind: A\nb: &b [*b]", "in:2: an alias is inside its own anchor"),
+        (b"kind: A\nb: c: d", "in:2: not valid YAML or JSON: mapping values are not allowed in this context"),
+    ];
+    for (bytes, expected) in cases {
+        assert_eq!(error(bytes), *expected);
+    }
+}
+
+#[test]
+fn a_field_of_the_wrong_type_is_named_and_its_value_is_not() {
+    for (text, expected) in [
+        (
+            "spec:\n  containers:\n  - {}\n  - env:\n    - KEY=secret",
+            "in:6: spec.containers[1].env[0]: expected an object",
+        ),
+        ("spec:\n  containers: secret", "in:3: spec.containers: expected a list"),
+        (
+            "metadata:\n  labels:\n    a: b\n    a.b/c: 7",
+            "in:5: metadata.labels.a.b/c: expected a string (put a number or a boolean in quotes)",
+        ),
+    ] {
+        let document = &documents(format!("kind: Pod\n{text}"))[0];
+        assert_eq!(document.deserialize::<Pod>().unwrap_err().to_string(), expected);
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    assert_eq!(read_from("in", io::repeat(b' ')).unwrap_err().to_string(), "in: is larger than 32 MiB; split it");
+    assert_eq!(error(format!("{}{}", "[".repeat(65), "]".repeat(65))), "in:1: nested more than 64 levels deep");
+    assert_eq!(error("- ".repeat(100_000)), "in:1: nested more than 64 levels deep");
+
+    let chain = |width: usize| {
+        let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(width));
+        format!("- &a0 x\n{}", (0..80).map(level).collect::<String>())
+    };
+    assert_eq!(error(chain(1)), "in:65: nested more than 64 levels deep");
+    assert_eq!(error(chain(10)), "in:7: aliases expand to more than 32 MiB");
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        "(?s).{0,8}".prop_map(Value::from),
+    ];
+    leaf.prop_recursive(3, 20, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::btree_map("[a-z :#é]{0,4}", inner, 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn json_reads_back_as_it_was_written(value in any_json()) {
+        let object = json!({"kind": "A", "value": value});
+        prop_assert_eq!(values(format!("{object}\n{object:#}")), [object.clone(), object]);
+    }
+
+    #[test]
+    fn no_input_panics(text in r#"(kind: A|items|<<|&a|\*a|---|: |- |[\n\r\t \[\]{},?|"'!é\x00]){0,24}"#, bytes: Vec<u8>) {
+        let _ = read_from("in", text.as_bytes());
+        let _ = read_from("in", bytes.as_slice());
+    }
+}
