@@ -7,6 +7,9 @@ use std::str::FromStr;
 use super::text::glob;
 
 const DOCKER_HUB: &str = "docker.io";
+/// Newer Sparks put their version in its place, so a tag that has it is known only once there is a pod. No runtime
+/// would pull it as it stands.
+const VERSION_PLACEHOLDER: &str = "{{SPARK_VERSION}}";
 
 /// An image, or a pattern, taken apart as a container runtime does.
 #[derive(Debug, Clone)]
@@ -114,7 +117,7 @@ impl ImagePattern {
         glob(&pattern.host, &image.host)
             && glob(&pattern.port, &image.port)
             && glob(&pattern.repository, &image.repository)
-            && fits(pattern.tag.as_deref(), tag)
+            && (fits(pattern.tag.as_deref(), tag) || tag.is_some_and(|tag| tag.contains(VERSION_PLACEHOLDER)))
             && fits(pattern.digest.as_deref(), image.digest.as_deref())
     }
 }
@@ -159,6 +162,7 @@ mod tests {
             ("localhost/*", &["localhost/spark"], &["docker.io/localhost/spark"]),
             ("[::1]:5000/*", &["[::1]:5000/spark:4"], &["[::1]/spark"]),
             ("spark:4.*", &["spark:4.0.1", "spark:4.0.1@sha256:ab"], &["spark:3.5.5", "spark", "spark@sha256:ab"]),
+            ("spark:4.*", &["spark:{{SPARK_VERSION}}-java21"], &["other:{{SPARK_VERSION}}"]),
             ("spark:latest", &["spark"], &["spark@sha256:ab"]),
             ("spark:4@sha256:ab", &["spark@sha256:ab", "spark:5@sha256:ab"], &["spark:4", "spark:4@sha256:cd"]),
             ("corp.example/*@sha256:*", &["corp.example/x:1@sha256:ab"], &["corp.example/x:1"]),
