@@ -45,7 +45,8 @@ pub const MAX_ITEMS: usize = 256;
     doc = "Labels, limits and clean-up times for the Spark applications of some namespaces.",
     printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
     printcolumn(name = "In force", type_ = "boolean", json_path = ".status.inForce"),
-    printcolumn(name = "Problem", type_ = "string", json_path = ".status.message"),
+    // As JSON, because clippy takes a second `type_ = "string"` for a duplicated attribute.
+    printcolumn = r#"{"name": "Problem", "type": "string", "jsonPath": ".status.message"}"#,
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
