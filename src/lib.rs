@@ -8,6 +8,8 @@ mod cli;
 mod cluster;
 #[cfg(test)]
 mod fixtures;
+mod input;
+mod policy;
 mod settings;
 mod spark;
 mod telemetry;

@@ -4,6 +4,7 @@ pub mod duration;
 pub mod keys;
 pub mod meta;
 pub mod moment;
+pub mod policy;
 pub mod quantity;
 pub mod reason;
 pub mod run;
@@ -12,5 +13,5 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![run::SparkRun::crd()]
+    vec![run::SparkRun::crd(), policy::SparkPolicy::crd()]
 }

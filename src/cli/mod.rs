@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod check;
 mod crds;
 mod explain;
 mod output;
@@ -33,6 +34,8 @@ enum Command {
     Scan(scan::Args),
     /// Tell one run's story: timeline, cause, executors, cost, and what goes when
     Explain(explain::Args),
+    /// Judge pods and Spark settings against policies, from files or in a running cluster
+    Check(check::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -50,6 +53,7 @@ pub fn run() -> ExitCode {
                 match cli.command {
                     Command::Serve(args) => serve::run(args).await,
                     Command::Crds => crds::run(),
+                    Command::Check(args) => check::run(args).await,
                     Command::Scan(args) => scan::run(args).await,
                     Command::Explain(args) => explain::run(args).await,
                 }

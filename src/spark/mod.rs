@@ -8,5 +8,7 @@ mod launcher;
 pub mod pod;
 pub mod properties;
 pub mod role;
+pub mod size;
+pub mod sizing;
 mod waiting;
 mod wire;
