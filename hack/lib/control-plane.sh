@@ -92,7 +92,8 @@ install_crds() {
 
 start_control_plane() {
   local client=(--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=1000)
-  local controllers='*'
+  # Nothing here can attach a volume, and this one makes a folder under /usr/libexec.
+  local controllers='*,-persistentvolume-attach-detach-controller'
   # Fake nodes send no heartbeats, and these two would evict their pods.
   has_node || controllers+=,-node-lifecycle-controller,-taint-eviction-controller
 
@@ -108,7 +109,6 @@ start_control_plane() {
   # The garbage collector notices a new kind up to a minute late, so CRDs go in before it starts.
   [[ ! -e crds.yaml ]] || install_crds
   start_daemon controller-manager kube-controller-manager "${client[@]}" --controllers="$controllers" \
-    --root-ca-file=pki/ca.crt --service-account-private-key-file=pki/service-accounts.key \
-    --flex-volume-plugin-dir=volume-plugins
+    --root-ca-file=pki/ca.crt --service-account-private-key-file=pki/service-accounts.key
   await_daemon controller-manager kubectl get --raw /api/v1/namespaces/default/serviceaccounts/default
 }
