@@ -60,3 +60,13 @@ cached() {
     touch "$folder/.complete"
   ) 9>"$folder.lock"
 }
+
+# Spark's scripts prefer JAVA_HOME to PATH, and it may name a Java that Spark cannot use.
+use_java() {
+  use_tools java
+  export JAVA_HOME=${PATH%%/bin:*}
+}
+
+need_cargo() {
+  have cargo || die "cargo is not on PATH; install Rust with rustup, or add ~/.cargo/bin to PATH"
+}

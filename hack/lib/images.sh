@@ -2,14 +2,13 @@
 # Builds container images without a container engine. A staging folder holds layers and configurations, named by their
 # digests, and becomes an archive in the format of `docker save`.
 
+: "${hack:?}" "${cache:?}"
 source "$hack/lib/versions.sh"
 
 os_release=bookworm
 os_packages=openjdk-17-jre-headless,python3,procps,tini
 # A change to the recipe gives a new name, so a stale archive is never used.
 images_name=images-$(cat "$hack"/lib/{images.sh,spark-entrypoint} - <<<"$spark_version $spark_3_version" | cksum | cut -d ' ' -f 1)
-# shellcheck disable=SC2034
-import_images=(ctr --address /run/containerd/containerd.sock --namespace k8s.io images import)
 
 # store STAGE FILE: moves FILE in and prints its digest.
 store() {

@@ -2,7 +2,12 @@
 # One real node: containerd, a kubelet and DNS. All but install_node_packages runs in the supervisor, in the node's
 # namespaces and the cluster's folder.
 
+: "${hack:?}" "${dir:?}"
+source "$hack/lib/control-plane.sh"
+source "$hack/lib/images.sh"
+
 node_name=sparkwarden-test
+import_images=(ctr --address /run/containerd/containerd.sock --namespace k8s.io images import)
 dns_ip=10.96.0.10
 
 install_node_packages() {
@@ -37,8 +42,8 @@ isolate_node() {
   mount_cgroups "$(recorded cgroups)"
   # Whatever the node writes goes away with it, and a real node's files on this machine stay out of its sight.
   for folder in /run /var/log /var/lib/{cni,containerd,kubelet}; do
-    mkdir -p $folder
-    mount -t tmpfs -o mode=755 tmpfs $folder
+    mkdir -p "$folder"
+    mount -t tmpfs -o mode=755 tmpfs "$folder"
   done
   shield_sysctls
   # The kubelet needs shared mounts. unshare has already cut them off from the machine's.
