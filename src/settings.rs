@@ -3,7 +3,7 @@
 use clap::{ArgAction, builder::BoolishValueParser};
 
 use crate::{
-    api::{duration::Span, keys, meta::Labels},
+    api::{duration::Span, keys, meta::Labels, policy::Cleanup},
     spark::role::Role,
 };
 
@@ -96,6 +96,17 @@ impl Reach {
 }
 
 impl Settings {
+    /// These settings, with what policies set for one namespace.
+    pub fn overridden(&self, cleanup: Cleanup) -> Self {
+        Self {
+            keep_succeeded: cleanup.keep_succeeded.unwrap_or(self.keep_succeeded),
+            keep_failed: cleanup.keep_failed.unwrap_or(self.keep_failed),
+            pending_timeout: cleanup.pending_timeout.or(self.pending_timeout),
+            max_runtime: cleanup.max_runtime.or(self.max_runtime),
+            ..self.clone()
+        }
+    }
+
     /// Whether a live pod should carry the finalizer.
     pub fn holds(&self, role: Role, scope: Scope) -> bool {
         scope == Scope::Managed

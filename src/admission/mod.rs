@@ -1,16 +1,29 @@
-//! The webhook: a review comes in over HTTPS, and a patch goes back.
+//! The webhook: a review comes in over HTTPS, and a patch or a verdict goes back.
 
 mod marks;
 mod mutate;
 mod notices;
 mod review;
 pub mod server;
+mod validate;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::{cluster::cache::Cache, telemetry::Telemetry};
 use notices::Notices;
 use review::{Answer, BadReview, Review};
+
+/// For all the calls of one review. Past it, the controller adds what mutation could not.
+const DEADLINE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Mutate,
+    Validate,
+}
 
 pub struct Webhook {
     cache: Arc<Cache>,
@@ -25,16 +38,17 @@ impl Webhook {
         (Self { cache, telemetry, notices }, writing)
     }
 
-    async fn answer_mutation(&self, body: Result<&[u8], BadReview>) -> Answer {
+    async fn answer(&self, stage: Stage, body: Result<&[u8], BadReview>) -> Answer {
         let start = Instant::now();
-        let (subject, result, answer) = match body.and_then(Review::parse) {
-            Ok(review) => {
-                let (result, patch) = self.mutate(&review).await;
-                (review.subject.name(), result, Answer::patched(&review.uid, &patch))
-            }
-            Err(bad) => ("other", "malformed", bad.answer()),
+        let review = body.and_then(Review::parse);
+        let (result, answer) = match (&review, stage) {
+            (Ok(review), Stage::Mutate) => self.mutate(review).await,
+            (Ok(review), Stage::Validate) => self.validate(review).await,
+            (Err(bad), _) => ("malformed", bad.answer()),
         };
-        self.telemetry.metrics.admission("mutate", subject, result, start.elapsed());
+        let webhook = if matches!(stage, Stage::Mutate) { "mutate" } else { "validate" };
+        let subject = review.map_or("other", |review| review.subject.name());
+        self.telemetry.metrics.admission(webhook, subject, result, start.elapsed());
         answer
     }
 }

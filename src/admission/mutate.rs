@@ -1,23 +1,23 @@
 //! Finds or makes the run and the owner for an arriving object. Whatever fails here, the object is admitted.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use json_patch::Patch;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Webhook,
+    DEADLINE, Webhook,
     marks::Marks,
-    review::{Review, Subject},
+    review::{Answer, Review, Subject},
 };
 use crate::{
     api::{
         keys,
         meta::{Kind, Meta, Ref},
         moment::Moment,
-        run::{RunSpec, SparkRun},
+        run::{Mode, RunSpec, SparkRun},
     },
     cluster::{api::ApiError, lineage::Parent},
+    policy::PolicySet,
     settings::Scope,
     spark::{
         identity::{Session, config_map_spec, driver_spec, executor_spec, new_run, run_labels, run_name},
@@ -26,39 +26,36 @@ use crate::{
     },
 };
 
-/// For all the calls of one review. Past it, the controller adds what is missing.
-const DEADLINE: Duration = Duration::from_secs(1);
-
-impl Marks {
-    fn join(&mut self, run: &str, submitter: &str) {
-        self.labels = run_labels(run, submitter);
-        self.submitter = Some(submitter.to_owned());
-    }
-}
-
 /// One review being worked on. `marks` is always safe to send as it stands.
 struct Arrival<'a> {
     webhook: &'a Webhook,
-    review: &'a Review,
+    review: &'a Review<'a>,
+    policies: Arc<PolicySet>,
+    namespace: Arc<Meta>,
     meta: &'a Meta,
     scope: Scope,
     marks: Marks,
 }
 
 impl Webhook {
-    /// Returns the result, for the metrics, and the patch.
-    pub(super) async fn mutate(&self, review: &Review) -> (&'static str, Patch) {
+    /// Returns the result, for the metrics, and the answer.
+    pub(super) async fn mutate(&self, review: &Review<'_>) -> (&'static str, Answer) {
         let deadline = Instant::now() + DEADLINE;
-        let Some(meta) = review.subject.meta() else { return ("skipped", Patch::default()) };
-        // Not knowing whether the namespace is only observed, we add no more than we would there.
-        let scope = match timeout_at(deadline, self.cache.namespace(&meta.namespace)).await {
-            Ok(Ok((_, scope))) => scope,
-            _ => Scope::Observed,
+        let skipped = || ("skipped", Answer::verdict(&review.uid, None, Vec::new()));
+        let meta = match &review.subject {
+            Subject::Driver(pod) | Subject::Executor(pod) if pod.role.is_some() => &pod.meta,
+            Subject::ExecutorConfigMap(meta) => meta,
+            _ => return skipped(),
         };
+        // Not knowing whether the namespace is only observed, we add no more than we would there.
+        let known = timeout_at(deadline, self.cache.namespace(&meta.namespace)).await.ok().and_then(Result::ok);
+        let (namespace, scope) = known.unwrap_or((Arc::default(), Scope::Observed));
         if scope == Scope::Ignored {
-            return ("skipped", Patch::default());
+            return skipped();
         }
-        let mut arrival = Arrival { webhook: self, review, meta, scope, marks: Marks::default() };
+        let policies =
+            if namespace.name.is_empty() { Arc::default() } else { self.cache.read(|store| store.policies()) };
+        let mut arrival = Arrival { webhook: self, review, policies, namespace, meta, scope, marks: Marks::default() };
         let result = match timeout_at(deadline, arrival.place()).await.unwrap_or(Err(ApiError::TimedOut)) {
             Ok(()) => "patched",
             Err(error) => {
@@ -66,7 +63,7 @@ impl Webhook {
                 "partial"
             }
         };
-        (result, arrival.marks.patch(meta))
+        (result, Answer::patched(&review.uid, &arrival.marks.patch(meta)))
     }
 }
 
@@ -76,13 +73,13 @@ impl Arrival<'_> {
             Subject::Driver(driver) => self.place_driver(driver).await,
             Subject::Executor(executor) => self.place_dependent(Some(executor), executor.conf_map.as_deref()).await,
             Subject::ExecutorConfigMap(config_map) => self.place_dependent(None, Some(&config_map.name)).await,
-            Subject::Other => Ok(()),
+            _ => Ok(()),
         }
     }
 
     async fn place_driver(&mut self, driver: &Pod) -> Result<(), ApiError> {
         let (name, user) = (run_name(self.meta, &self.review.uid), &self.review.user.username);
-        self.marks.join(&name, user);
+        self.join(&name, user, None);
         self.marks.hold = self.webhook.cache.settings.holds(Role::Driver, self.scope);
         if !self.review.dry_run {
             let run = self.webhook.cache.create_run(&self.new_run(&name, driver_spec(driver, user))).await?;
@@ -101,21 +98,23 @@ impl Arrival<'_> {
         }
         match cache.parent(self.meta, config_map, sender.as_ref(), &user.username).await? {
             Parent::Gone => self.marks.hold = false,
-            Parent::Driver { run: name, pod } => {
+            Parent::Driver { run: name, pod, .. } => {
                 let run = cache.read(|store| store.run(namespace, &name));
                 let admitted_driver = pod.as_ref().filter(|driver| driver.meta.run_label() == Some(&name));
                 let submitter = run
                     .as_ref()
                     .map(|run| &*run.spec.submitter)
                     .or(admitted_driver.and_then(|driver| driver.meta.submitter.as_deref()));
-                self.marks.join(&name, submitter.unwrap_or(keys::UNKNOWN_SUBMITTER));
+                self.join(&name, submitter.unwrap_or(keys::UNKNOWN_SUBMITTER), pod.as_ref().map(|driver| &driver.meta));
             }
             Parent::Client { host, session } => self.place_in_session(executor, host.as_ref(), &session).await?,
         }
         if let Some(run) = self.marks.labels.get(keys::RUN).filter(|_| executor.is_some() && !self.review.dry_run)
             && cache.update(|store| store.executor_admitted(namespace, run, Moment::now()))
         {
-            self.webhook.notices.executors_are_not_stored(namespace, run);
+            let message = "Spark keeps asking for executors and none is created; a ResourceQuota or an admission check \
+                           refuses them, and the driver's log says which";
+            self.webhook.notices.executors_refused(namespace, run, "NotStored", message.to_owned());
         }
         Ok(())
     }
@@ -130,14 +129,14 @@ impl Arrival<'_> {
         let needs_owner = self.marks.owner.is_none() && !self.meta.has_other_owner() && self.scope == Scope::Managed;
         let name = cache.current_run(namespace, session);
         let cached = cache.read(|store| store.run(namespace, &name));
-        self.marks.join(&name, cached.as_ref().map_or(user, |run| &run.spec.submitter));
+        self.join(&name, cached.as_ref().map_or(user, |run| &run.spec.submitter), None);
         if self.review.dry_run || (cached.is_some() && !needs_owner) {
             return Ok(());
         }
         let spec = executor
             .map_or_else(|| config_map_spec(self.meta, user, host), |executor| executor_spec(executor, user, host));
         let Some(run) = self.fetch_or_create(&name, spec, cached).await? else { return Ok(()) };
-        self.marks.join(&name, &run.spec.submitter);
+        self.join(&name, &run.spec.submitter, None);
         if needs_owner && !run.is_being_deleted() && !run.is_final() {
             self.own(Kind::SparkRun, run.reference());
         }
@@ -163,8 +162,21 @@ impl Arrival<'_> {
         }
     }
 
-    fn new_run(&self, name: &str, spec: RunSpec) -> SparkRun {
-        new_run(&self.meta.namespace, name, spec, self.marks.labels.clone())
+    fn join(&mut self, run: &str, submitter: &str, driver: Option<&Meta>) {
+        self.marks.labels = run_labels(run, submitter);
+        if !matches!(self.review.subject, Subject::ExecutorConfigMap(_)) {
+            self.marks.labels.extend(self.policies.pod_labels(&self.namespace, self.meta, driver));
+        }
+        self.marks.submitter = Some(submitter.to_owned());
+    }
+
+    fn new_run(&self, name: &str, mut spec: RunSpec) -> SparkRun {
+        let in_force = self.policies.fingerprints(&self.namespace.labels.to_map(), self.review.user.as_creator());
+        spec.started_under = Some(in_force.to_string()).filter(|text| !text.is_empty());
+        let mut labels =
+            self.policies.run_labels(&self.namespace, Some(self.meta).filter(|_| spec.mode == Mode::Cluster));
+        labels.extend(run_labels(name, &self.review.user.username));
+        new_run(&self.meta.namespace, name, spec, labels)
     }
 
     fn own(&mut self, kind: Kind, owner: Ref) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     api::meta::{Meta, Object, Ref, nullable},
+    policy::Creator,
     spark::{pod::Pod, role::Role},
     text::clip,
 };
@@ -15,8 +16,10 @@ use crate::{
 /// A write is at most 3 MiB, and a review can hold two objects.
 pub const BODY_LIMIT: usize = 7 << 20;
 
-pub struct Review {
+pub struct Review<'a> {
     pub uid: String,
+    /// The object's JSON.
+    pub object: &'a str,
     pub user: User,
     pub dry_run: bool,
     pub subject: Subject,
@@ -26,6 +29,8 @@ pub enum Subject {
     Driver(Box<Pod>),
     Executor(Box<Pod>),
     ExecutorConfigMap(Box<Meta>),
+    DriverConfigMap(Box<Meta>),
+    Policy,
     /// Well-formed, but nothing that we act on.
     Other,
 }
@@ -36,6 +41,8 @@ impl Subject {
             Self::Driver(_) => "driver",
             Self::Executor(_) => "executor",
             Self::ExecutorConfigMap(_) => "configmap",
+            Self::DriverConfigMap(_) => "settings",
+            Self::Policy => "policy",
             Self::Other => "other",
         }
     }
@@ -43,8 +50,8 @@ impl Subject {
     pub fn meta(&self) -> Option<&Meta> {
         match self {
             Self::Driver(pod) | Self::Executor(pod) => Some(&pod.meta),
-            Self::ExecutorConfigMap(meta) => Some(meta),
-            Self::Other => None,
+            Self::ExecutorConfigMap(meta) | Self::DriverConfigMap(meta) => Some(meta),
+            Self::Policy | Self::Other => None,
         }
     }
 }
@@ -53,6 +60,8 @@ impl Subject {
 #[serde(default)]
 pub struct User {
     pub username: String,
+    #[serde(deserialize_with = "nullable")]
+    groups: Vec<String>,
     #[serde(deserialize_with = "nullable")]
     extra: Extra,
 }
@@ -67,6 +76,17 @@ struct Extra {
 }
 
 impl User {
+    pub fn as_creator(&self) -> Creator<'_> {
+        Creator { user: &self.username, groups: &self.groups }
+    }
+
+    /// Whether this is what creates the pods of StatefulSets and Deployments.
+    pub fn is_workload_controller(&self) -> bool {
+        let account = self.username.strip_prefix("system:serviceaccount:kube-system:");
+        matches!(account, Some("statefulset-controller" | "replicaset-controller"))
+            || self.username == "system:kube-controller-manager"
+    }
+
     /// The pod whose token made the request, if it is in `namespace`. An owner from another counts as absent to GC.
     pub fn pod_in(&self, namespace: &str) -> Option<Ref> {
         let (home, _) = self.username.strip_prefix("system:serviceaccount:")?.split_once(':')?;
@@ -109,8 +129,8 @@ struct GroupKind {
     kind: String,
 }
 
-impl Review {
-    pub fn parse(body: &[u8]) -> Result<Self, BadReview> {
+impl<'a> Review<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
         let bad = |problem: String| BadReview { uid: find_uid(body), code: 400, problem };
         let Envelope { kind, request } = serde_json::from_slice(body)
             .map_err(|error| bad(format!("not an AdmissionReview: {}", unquoted(&error))))?;
@@ -128,26 +148,42 @@ impl Review {
             ("", "Pod") => {
                 let mut pod: Box<Pod> = serde_json::from_str(object()?).map_err(unreadable)?;
                 pod.meta.namespace = namespace();
-                match pod.role {
+                match Role::claimed_by(&pod.meta) {
                     Some(Role::Driver) => Subject::Driver(pod),
                     Some(Role::Executor) => Subject::Executor(pod),
                     None => Subject::Other,
                 }
             }
-            ("", "ConfigMap") => match serde_json::from_str::<Object>(object()?).map_err(unreadable)?.metadata {
-                meta if Role::of(&meta) == Some(Role::Executor) => {
-                    Subject::ExecutorConfigMap(Box::new(Meta { namespace: namespace(), ..meta }))
+            ("", "ConfigMap") => {
+                let meta = Box::new(Meta {
+                    namespace: namespace(),
+                    ..serde_json::from_str::<Object>(object()?).map_err(unreadable)?.metadata
+                });
+                if meta.name.starts_with("spark-drv-") && meta.name.ends_with("-conf-map") {
+                    Subject::DriverConfigMap(meta)
+                } else if Role::of(&meta) == Some(Role::Executor) {
+                    Subject::ExecutorConfigMap(meta)
+                } else {
+                    Subject::Other
                 }
-                _ => Subject::Other,
-            },
-            (_, other) => return Err(bad(format!("expected a Pod or a ConfigMap, not a {}", clip(other, 60)))),
+            }
+            ("sparkwarden.io", "SparkPolicy") if request.object.is_some() => Subject::Policy,
+            (_, other) => {
+                return Err(bad(format!("expected a Pod, a ConfigMap or a SparkPolicy, not a {}", clip(other, 60))));
+            }
         };
-        Ok(Self { uid: request.uid, user: request.user_info, dry_run: request.dry_run, subject })
+        Ok(Self {
+            object: request.object.map_or("", RawValue::get),
+            uid: request.uid,
+            user: request.user_info,
+            dry_run: request.dry_run,
+            subject,
+        })
     }
 }
 
 /// serde quotes a value of the wrong type, and that could be a secret.
-fn unquoted(error: &serde_json::Error) -> String {
+pub fn unquoted(error: &serde_json::Error) -> String {
     let words = error.to_string();
     match words.rsplit_once(", expected ") {
         Some((_, expected)) if error.is_data() => format!("expected {expected}"),
@@ -238,6 +274,22 @@ impl Answer {
             body: json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
                 .to_string(),
         }
+    }
+
+    pub fn verdict(uid: &str, refusal: Option<String>, warnings: Vec<String>) -> Self {
+        let mut response = json!({"uid": uid, "allowed": refusal.is_none()});
+        if let Some(message) = refusal {
+            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
+        }
+        if !warnings.is_empty() {
+            response["warnings"] = json!(warnings);
+        }
+        Self::new(response)
+    }
+
+    /// A failed call, so that the webhook's `failurePolicy` decides.
+    pub fn undecided(why: &str) -> Self {
+        Self { code: 500, body: json!({"code": 500, "message": why}).to_string() }
     }
 
     pub fn patched(uid: &str, patch: &json_patch::Patch) -> Self {

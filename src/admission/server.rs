@@ -6,7 +6,7 @@ use actix_web::{App, HttpResponse, HttpServer, dev::Server, http::StatusCode, we
 use futures::StreamExt;
 
 use super::{
-    Webhook,
+    Stage, Webhook,
     review::{Answer, BODY_LIMIT, BadReview},
 };
 
@@ -19,7 +19,14 @@ const MOST_WORKERS: usize = 4;
 
 pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig) -> io::Result<Server> {
     let webhook = web::Data::from(Arc::new(webhook));
-    let app = move || App::new().app_data(webhook.clone()).service(web::resource("/mutate").post(mutate));
+    let route =
+        |path: &str, stage: Stage| web::resource(path).post(move |webhook, payload| review(stage, webhook, payload));
+    let app = move || {
+        App::new()
+            .app_data(webhook.clone())
+            .service(route("/mutate", Stage::Mutate))
+            .service(route("/validate", Stage::Validate))
+    };
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
     let server = HttpServer::new(app)
         .workers(workers)
@@ -30,10 +37,10 @@ pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig)
     Ok(server.listen_rustls_0_23(listener, tls)?.run())
 }
 
-async fn mutate(webhook: web::Data<Webhook>, payload: web::Payload) -> HttpResponse {
+async fn review(stage: Stage, webhook: web::Data<Webhook>, payload: web::Payload) -> HttpResponse {
     let mut body = Vec::new();
     let read = read(payload, &mut body).await;
-    respond(webhook.answer_mutation(read.map(|()| body.as_slice())).await)
+    respond(webhook.answer(stage, read.map(|()| body.as_slice())).await)
 }
 
 async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadReview> {

@@ -37,6 +37,7 @@ pub enum Kind {
     ReplicaSet,
     Deployment,
     SparkRun,
+    SparkPolicy,
     CustomResourceDefinition,
 }
 
@@ -44,10 +45,14 @@ impl Kind {
     pub fn api_version(self) -> &'static str {
         match self {
             Self::StatefulSet | Self::ReplicaSet | Self::Deployment => "apps/v1",
-            Self::SparkRun => "sparkwarden.io/v1alpha1",
+            Self::SparkRun | Self::SparkPolicy => "sparkwarden.io/v1alpha1",
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
             _ => "v1",
         }
+    }
+
+    pub fn plural(self) -> String {
+        if self == Self::SparkPolicy { "sparkpolicies".to_owned() } else { format!("{self}s").to_lowercase() }
     }
 
     fn of_owner(api_version: &str, kind: &str) -> Option<Self> {

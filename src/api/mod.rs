@@ -8,6 +8,7 @@ pub mod policy;
 pub mod quantity;
 pub mod reason;
 pub mod run;
+mod size_limit;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

@@ -53,6 +53,9 @@ pub struct RunSpec {
     /// Client mode: the name of the session's executor ConfigMap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executor_config_map: Option<String>,
+    /// Digests of the policy rules that were enforced at the start. Later rules only warn for this run's executors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_under: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +129,10 @@ pub struct RunStatus {
     /// The last 20 changes of phase or reason, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Transition>,
-    /// Finished is True once the phase is final.
+    /// The first 5 policy rules that the application broke.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<RecordedViolation>,
+    /// Finished is True once the phase is final. PolicyViolated, ExecutorsRefused and CleanupHeld appear when true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The keys of the Spark configuration, as key=value for sizes, counts and images only.
@@ -226,9 +232,24 @@ pub struct Condition {
     pub last_transition_time: Moment,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RecordedViolation {
+    /// The SparkPolicy's name.
+    pub policy: String,
+    /// The rule's name in it.
+    pub rule: String,
+    /// What was done: Enforce refused, Warn and Audit admitted.
+    pub mode: super::policy::Mode,
+    /// What broke it: driver, executor or settings.
+    pub subject: String,
+    /// What was found, the limit, and what to change.
+    pub message: String,
+}
+
 impl Condition {
     pub const FINISHED: &str = "Finished";
     pub const EXECUTORS_REFUSED: &str = "ExecutorsRefused";
+    pub const POLICY_VIOLATED: &str = "PolicyViolated";
     pub const CLEANUP_HELD: &str = "CleanupHeld";
 
     pub fn new(kind: &str, holds: bool, reason: impl ToString, message: &str, time: Moment) -> Self {

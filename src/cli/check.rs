@@ -1,5 +1,6 @@
-//! `sparkwarden check`: judges files against policies, with the webhook's own evaluator.
+//! `sparkwarden check`: judges files, or running applications, against policies, with the webhook's own evaluator.
 
+mod live;
 mod objects;
 mod policies;
 mod report;
@@ -9,24 +10,33 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use self::objects::Assumptions;
-use self::report::{Format, Report};
+use self::report::Report;
+use super::output::{Format, Namespaces};
+use crate::cluster::connect::Target;
 use crate::input::{self, Input, InputError};
-use crate::policy::{Creator, PodRole, check_label_key, check_label_value};
+use crate::policy::{Creator, PodRole, PolicySet, check_label_key, check_label_value, printable};
 
 const BAD_INPUT: u8 = 2;
 
-/// Judge Spark pods and settings against policies, without a cluster
+/// Judge Spark pods and settings against policies, from files or in a running cluster
 ///
 /// Exits with 1 if an enforced rule is broken, and with 2 on bad input or if nothing was checked.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Pods, lists or driver ConfigMaps in YAML or JSON, a spark-defaults.conf, a directory, or - for standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "live", conflicts_with_all = ["live", "namespace", "all_namespaces"])]
     files: Vec<PathBuf>,
 
-    /// A file or directory with SparkPolicy objects; may be repeated
-    #[arg(short, long = "policy", value_name = "FILE", required = true)]
+    /// A file or directory with SparkPolicy objects; may be repeated [default with --live: the cluster's]
+    #[arg(short, long = "policy", value_name = "FILE", required_unless_present = "live")]
     policies: Vec<PathBuf>,
+
+    /// Judge the applications that are running, as if they were submitted now
+    #[arg(long, conflicts_with_all = ["submitter", "submitter_groups", "template"])]
+    live: bool,
+
+    #[command(flatten)]
+    namespaces: Namespaces,
 
     /// A label that the namespace has; may be repeated, or separated by commas
     #[arg(long = "namespace-label", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
@@ -45,8 +55,11 @@ pub struct Args {
     template: Option<TemplateRole>,
 
     /// How to print the results
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
+
+    #[command(flatten)]
+    target: Target,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -66,6 +79,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut errors = Vec::new();
     let policies = policies::load(&args.policies, &mut errors);
+    if args.live && errors.is_empty() {
+        return Ok(check_live(args, policies)
+            .await
+            .unwrap_or_else(|error| bad_input([printable(&format!("{error:#}"), 2000)])));
+    }
     let inputs: Vec<Input> = args.files.iter().flat_map(|path| read(path, &mut errors)).collect();
     let assumptions = Assumptions {
         namespace_labels: args.namespace_labels.into_iter().collect(),
@@ -80,17 +98,32 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !errors.is_empty() {
         return Ok(bad_input(errors));
     }
-    // A reader that has seen enough (`| head`) must not change the exit code.
-    match io::stdout().lock().write_all(report.render(args.output)?.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-        _ => {}
-    }
+    print(&report, args.output)?;
     if report.checked() == 0 {
         return Ok(bad_input([
             "nothing was checked; give Spark pods or settings, and --namespace-label for a policy to select",
         ]));
     }
     Ok(report.exit_code())
+}
+
+/// Here, finding no application to judge is an answer and not an error.
+async fn check_live(args: Args, given: PolicySet) -> anyhow::Result<ExitCode> {
+    let api = args.target.connect().await?;
+    let policies = if args.policies.is_empty() { live::stored_policies(&api).await? } else { given };
+    let mut report = Report::new(&policies);
+    let labels = args.namespace_labels.into_iter().collect();
+    live::judge_all(&api, &args.namespaces.resolve(&api), &labels, &policies, &mut report).await?;
+    print(&report, args.output)?;
+    Ok(report.exit_code())
+}
+
+/// A reader that has seen enough (`| head`) must not change the exit code.
+fn print(report: &Report<'_>, format: Format) -> anyhow::Result<()> {
+    match io::stdout().lock().write_all(report.render(format)?.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
 /// A file with nothing in it is an error, since that is what a failed `helm template > file` leaves behind.

@@ -127,10 +127,14 @@ fn story(run: &SparkRun, now: Moment) -> String {
                 .map(|it| [it.time.to_string(), it.pod.clone(), it.reason.to_string(), or_blank(it.message.as_ref())]),
         ),
     );
+    let violations = status.violations.iter().map(|it| {
+        [format!("{:?}", it.mode), format!("{}/{}", it.policy, it.rule), it.subject.clone(), it.message.clone()]
+    });
+    section("Policy violations", table("  ", violations));
     let notices = status
         .conditions
         .iter()
-        .filter(|condition| condition.kind != Condition::FINISHED && condition.status == "True");
+        .filter(|condition| ![Condition::FINISHED, Condition::POLICY_VIOLATED].contains(&&*condition.kind));
     section("Notices", table("  ", notices.map(|condition| [condition.kind.clone(), condition.message.clone()])));
     let settings = status.conf.iter().flatten().filter_map(|entry| entry.split_once('='));
     section("Settings", table("  ", settings.map(|(key, value)| [key.to_owned(), value.to_owned()])));

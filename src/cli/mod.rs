@@ -34,7 +34,7 @@ enum Command {
     Scan(scan::Args),
     /// Tell one run's story: timeline, cause, executors, cost, and what goes when
     Explain(explain::Args),
-    /// Judge pods and Spark settings against policies, from files or in a running cluster
+
     Check(check::Args),
 }
 

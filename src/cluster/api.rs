@@ -30,6 +30,9 @@ pub enum ApiError {
     TimedOut,
     #[error("{0}")]
     Unreachable(String),
+    /// What we were given or shown makes it impossible to go on.
+    #[error("{0}")]
+    Stuck(String),
     #[error("unreadable answer from the API server: {0}")]
     Unreadable(#[from] serde_json::Error),
     #[error("cannot build the request: {0}")]
@@ -90,7 +93,7 @@ struct Page<T> {
 fn collection(kind: Kind, namespace: &str) -> Request {
     let root = if kind.api_version() == "v1" { "api" } else { "apis" };
     let within = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    Request::new(format!("/{root}/{}/{within}{}s", kind.api_version(), kind.to_string().to_lowercase()))
+    Request::new(format!("/{root}/{}/{within}{}", kind.api_version(), kind.plural()))
 }
 
 /// Tenants choose some of the names that we look up. One that could change the URL's path names nothing.
@@ -115,6 +118,10 @@ fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
 
 fn post(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) }
+}
+
+fn patching() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
 }
 
 impl Api {
@@ -217,10 +224,15 @@ impl Api {
         .await
     }
 
+    pub async fn merge_status(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<(), ApiError> {
+        let request =
+            collection(kind, namespace).patch_subresource("status", name, &patching(), &Patch::Merge(patch))?;
+        timed(self.client.request_text(request)).await.map(drop)
+    }
+
     /// Applies a strategic merge patch.
     pub async fn patch(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<(), ApiError> {
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        let request = collection(kind, namespace).patch_metadata(name, &params, &Patch::Strategic(patch))?;
+        let request = collection(kind, namespace).patch_metadata(name, &patching(), &Patch::Strategic(patch))?;
         timed(self.client.request_text(request)).await.map(drop)
     }
 

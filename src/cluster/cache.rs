@@ -14,12 +14,14 @@ use crate::{
     api::{
         meta::{Deletion, Kind, Meta},
         moment::Moment,
-        run::SparkRun,
+        run::{RunStatus, SparkRun},
     },
     settings::{Reach, Scope, Settings},
 };
 
 const BATCH_WINDOW: Duration = Duration::from_secs(1);
+
+const EDIT_ATTEMPTS: u32 = 5;
 
 pub struct Cache {
     pub api: Api,
@@ -77,6 +79,37 @@ impl Cache {
 
     pub async fn store_status(&self, run: &SparkRun) -> Result<(), ApiError> {
         self.api.replace_status(run).await.map(|run| self.learn(&run))
+    }
+
+    /// Changes a run's status from outside its plan, which may be writing it too.
+    pub async fn edit_status(
+        &self,
+        namespace: &str,
+        name: &str,
+        edit: impl Fn(&mut RunStatus),
+    ) -> Result<(), ApiError> {
+        let mut cached = self.read(|store| store.run(namespace, name)).map(Arc::unwrap_or_clone);
+        let mut attempts = 0;
+        loop {
+            let Some(mut run) =
+                (if cached.is_some() { cached.take() } else { self.fetch_run(namespace, name).await? })
+            else {
+                return Ok(());
+            };
+            let before = run.status.clone().unwrap_or_default();
+            let mut status = before.clone();
+            edit(&mut status);
+            if status == before {
+                return Ok(());
+            }
+            status.fit(&run);
+            run.status = Some(status);
+            attempts += 1;
+            match self.store_status(&run).await {
+                Err(error) if error.is_conflict() && attempts < EDIT_ATTEMPTS => {}
+                result => return result,
+            }
+        }
     }
 
     pub async fn store_run(&self, run: &SparkRun) -> Result<(), ApiError> {

@@ -18,7 +18,7 @@ const ALLOCATORS_REMEMBERED: usize = 4096;
 
 pub enum Parent {
     /// Cluster mode. The pod is missing if it has lost Spark's labels.
-    Driver { run: Arc<str>, pod: Option<Arc<Pod>> },
+    Driver { run: Arc<str>, driver: Ref, pod: Option<Arc<Pod>> },
     /// Client mode. `host` is missing if the driver runs outside the namespace.
     Client { host: Option<Ref>, session: Session },
     /// Its owner no longer exists, so GC is about to take it.
@@ -43,10 +43,10 @@ impl Cache {
         let Some(anchor) = self.owning_pod(meta).await?.or_else(|| sender.cloned()) else {
             return Ok(Parent::Client { host: None, session: session(None) });
         };
-        if let Some(driver) =
+        if let Some((run, pod)) =
             self.read(|store| Some((store.run_of_driver(namespace, &anchor.uid)?, store.pod(namespace, &anchor.uid))))
         {
-            return Ok(Parent::Driver { run: driver.0, pod: driver.1 });
+            return Ok(Parent::Driver { run, driver: anchor, pod });
         }
         let session = session(Some(&anchor));
         let runs = self.read(|store| store.session_runs(namespace, &session));
@@ -58,7 +58,7 @@ impl Cache {
             Some(pod) if pod.role == Some(Role::Driver) => {
                 let labelled = pod.meta.run_label().filter(|name| is_run_name(name)).map(str::to_owned);
                 let run = labelled.unwrap_or_else(|| run_name(&pod.meta, pod.meta.uid.as_str())).into();
-                Parent::Driver { run, pod: Some(Arc::new(pod)) }
+                Parent::Driver { run, driver: anchor, pod: Some(Arc::new(pod)) }
             }
             Some(_) => Parent::Client { host: Some(anchor), session },
         })

@@ -5,7 +5,10 @@ use std::{fmt::Debug, str::FromStr, time::Duration};
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::{
-    api::{admissionregistration::v1::MutatingWebhookConfiguration, core::v1::Namespace},
+    api::{
+        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+        core::v1::Namespace,
+    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{
@@ -55,33 +58,54 @@ impl FromStr for WebhookUrl {
     }
 }
 
-fn mutating_configuration(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> Value {
-    let webhook = |resource: &str, roles: &[&str], conditions: Value| {
+/// The mutating and the validating configuration.
+fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Value; 2] {
+    let webhook = |name: &str, path: &str, rule: Value, conditions: Value| {
         json!({
-            "name": format!("{resource}.mutate.sparkwarden.io"),
-            "clientConfig": {"url": format!("{}/mutate", url.base), "caBundle": BASE64_STANDARD.encode(ca_pem.unwrap_or_default())},
-            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "scope": "Namespaced"}],
-            "namespaceSelector": {"matchExpressions": [
-                {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": reach.excluded()},
-                {"key": keys::IGNORE, "operator": "NotIn", "values": ["true"]},
-            ]},
-            "objectSelector": {"matchExpressions": [{"key": ROLE_LABEL, "operator": "In", "values": roles}]},
+            "name": format!("{name}.{path}.sparkwarden.io"),
+            "clientConfig": {"url": format!("{}/{path}", url.base), "caBundle": BASE64_STANDARD.encode(ca_pem.unwrap_or_default())},
+            "rules": [rule],
             "matchConditions": conditions,
             "admissionReviewVersions": ["v1"],
             "failurePolicy": "Ignore",
             "sideEffects": "NoneOnDryRun",
-            "reinvocationPolicy": "Never",
             "timeoutSeconds": TIMEOUT_SECONDS,
         })
     };
+    let on_create = |name: &str, path: &str, resource: &str, roles: &[&str], conditions: Value| {
+        let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "scope": "Namespaced"});
+        let mut webhook = webhook(name, path, rule, conditions);
+        webhook["namespaceSelector"] = json!({"matchExpressions": [
+            {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": reach.excluded()},
+            {"key": keys::IGNORE, "operator": "NotIn", "values": ["true"]},
+        ]});
+        if !roles.is_empty() {
+            webhook["objectSelector"] =
+                json!({"matchExpressions": [{"key": ROLE_LABEL, "operator": "In", "values": roles}]});
+        }
+        webhook
+    };
+    let only = |name: &str, expression: &str| json!([{"name": name, "expression": expression}]);
     let no_stand_in = format!(
         "!has(object.metadata.annotations) || !{}.exists(key, key in object.metadata.annotations && object.metadata.annotations[key] != 'false')",
         json!(STAND_IN_ANNOTATIONS)
     );
-    json!({"webhooks": [
-        webhook("pods", &["driver", "executor"], json!([{"name": "not-a-mirror-or-placeholder", "expression": no_stand_in}])),
-        webhook("configmaps", &["executor"], json!([])),
-    ]})
+    // Spark puts no label on this ConfigMap.
+    let driver_conf = "request.name.startsWith('spark-drv-') && request.name.endsWith('-conf-map') && has(object.data) && 'spark.properties' in object.data";
+    let new_spec = "oldObject == null || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec";
+    let policies = json!({"operations": ["CREATE", "UPDATE"], "apiGroups": ["sparkwarden.io"], "apiVersions": ["v1alpha1"], "resources": ["sparkpolicies"], "scope": "Cluster"});
+    [
+        json!({"webhooks": [
+            on_create("pods", "mutate", "pods", &["driver", "executor"], only("not-a-mirror-or-placeholder", &no_stand_in)),
+            on_create("configmaps", "mutate", "configmaps", &["executor"], json!([])),
+        ]}),
+        json!({"webhooks": [
+            on_create("drivers", "validate", "pods", &["driver"], json!([])),
+            on_create("executors", "validate", "pods", &["executor"], json!([])),
+            on_create("settings", "validate", "configmaps", &[], only("a-spark-drivers-configuration", driver_conf)),
+            webhook("policies", "validate", policies, only("a-new-spec", new_spec)),
+        ]}),
+    ]
 }
 
 async fn apply<K>(api: &Api, name: &str, object: impl Serialize) -> anyhow::Result<K>
@@ -118,8 +142,10 @@ pub async fn install_resources(api: &Api, reach: &Reach) -> anyhow::Result<()> {
 
 /// Registers the webhook, and waits until the API server calls it.
 pub async fn install_webhooks(cache: &Cache, url: &WebhookUrl, ca_pem: Option<&str>) -> anyhow::Result<()> {
-    let configuration = mutating_configuration(url, ca_pem, &cache.reach);
-    apply::<MutatingWebhookConfiguration>(&cache.api, CONFIGURATION_NAME, configuration).await?;
+    let [mutating, validating] = configurations(url, ca_pem, &cache.reach);
+    // In this order, so that the first call to mutate shows that both are live.
+    apply::<ValidatingWebhookConfiguration>(&cache.api, CONFIGURATION_NAME, validating).await?;
+    apply::<MutatingWebhookConfiguration>(&cache.api, CONFIGURATION_NAME, mutating).await?;
     if tokio::time::timeout(PATIENCE, first_call(cache)).await.is_err() {
         tracing::warn!("the API server is not calling {}; check that it can reach --listen at that address", url.base);
     }

@@ -30,6 +30,8 @@ pub const TO_SERVE: &[Right] = &[
     right("apps", "replicasets", &["get"]),
     right("sparkwarden.io", "sparkruns", &["get", "list", "watch", "create", "update", "delete"]),
     right("sparkwarden.io", "sparkruns/status", &["update"]),
+    right("sparkwarden.io", "sparkpolicies", &["list", "watch"]),
+    right("sparkwarden.io", "sparkpolicies/status", &["patch"]),
     Right { name: Some(CRD_NAME), ..right("apiextensions.k8s.io", "customresourcedefinitions", &["get"]) },
 ];
 
@@ -37,6 +39,7 @@ pub const TO_INSTALL: &[Right] = &[
     right("", "namespaces", &["create", "patch"]),
     right("apiextensions.k8s.io", "customresourcedefinitions", &["create", "patch"]),
     right("admissionregistration.k8s.io", "mutatingwebhookconfigurations", &["create", "patch"]),
+    right("admissionregistration.k8s.io", "validatingwebhookconfigurations", &["create", "patch"]),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -14,13 +14,14 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use super::{
     api::ApiError,
     cache::Cache,
-    store::{Key, Source, Store, Subject},
+    store::{Key, Source, Store, StoredPolicy, Subject},
 };
 use crate::{
     api::{
         keys,
         meta::{Kind, Meta, Object},
         moment::Moment,
+        policy::SparkPolicy,
         run::{CRD_NAME, SparkRun},
     },
     spark::{
@@ -74,7 +75,16 @@ pub async fn fill(cache: &Cache) {
             |store, space| store.remove_namespace(&space.value.metadata),
         );
     });
-    tokio::join!(pods, runs, config_maps, namespaces);
+    let policies = watch("", cache, async |change: Change<Slim<SparkPolicy, StoredPolicy>>| {
+        apply(
+            cache,
+            Source::Policies,
+            change,
+            |store, policy| store.put_policy(policy.value),
+            |store, policy| store.remove_policy(&policy.value.metadata.name),
+        );
+    });
+    tokio::join!(pods, runs, config_maps, namespaces, policies);
 }
 
 /// Finds pods that have our label and not Spark's: they lost it while nobody watched, and may still be held.
@@ -201,6 +211,14 @@ impl Projection for Pod {
 
 impl Projection for Object {
     const METADATA_ONLY: bool = true;
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl Projection for StoredPolicy {
+    const METADATA_ONLY: bool = false;
 
     fn meta(&self) -> &Meta {
         &self.metadata

@@ -7,6 +7,7 @@ mod fingerprint;
 mod image;
 mod judge;
 mod labels;
+mod marks;
 mod pod;
 mod pod_rules;
 #[cfg(test)]

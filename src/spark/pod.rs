@@ -1,5 +1,7 @@
 //! `Pod`: the few hundred bytes that Sparkwarden keeps of a Kubernetes pod.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -21,6 +23,8 @@ pub struct Pod {
     pub role: Option<Role>,
     pub node: Option<Box<str>>,
     pub requests: Requests,
+    /// A hash that changes with any container's image.
+    pub images: u64,
     /// The ConfigMap that holds its Spark configuration.
     pub conf_map: Option<Box<str>>,
     /// For a driver, every ConfigMap of Spark's that it mounts.
@@ -103,6 +107,7 @@ impl<'de> Deserialize<'de> for Pod {
             role,
             node: Some(&*wire.spec.node_name).filter(|node| !node.is_empty()).map(Into::into),
             requests: requests(&wire.spec),
+            images: images(&wire.spec),
             conf_map: config_maps
                 .clone()
                 .find(|(volume, _)| *volume == layout.conf_volume())
@@ -136,6 +141,12 @@ fn spark_container<'s, 'a>(spec: &'s Spec<'a>, role: Role) -> Option<&'s Contain
         (Some(_), Some(_)) => spec.containers.iter().filter(marked).find(named),
         (None, _) => spec.containers.iter().find(named),
     }
+}
+
+fn images(spec: &Spec) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    spec.containers.iter().chain(&spec.init_containers).for_each(|container| container.image.hash(&mut hasher));
+    hasher.finish()
 }
 
 fn unverified_user<'s>(spark: &'s Container) -> Option<&'s str> {

@@ -83,6 +83,7 @@ fn event(run: &SparkRun, note: &Note, now: Moment) -> Option<Value> {
             (!routine, note.reason.as_deref().unwrap_or(&phase))
         }
         Topic::ExecutorFailed => (true, "ExecutorFailed"),
+        Topic::Violation => (true, "PolicyViolated"),
         Topic::Repair => (false, "Repaired"),
         Topic::CleanupScheduled => (false, "CleanupScheduled"),
         Topic::Delete => (false, "CleanedUp"),

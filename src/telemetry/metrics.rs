@@ -18,6 +18,7 @@ use crate::{
         reason::Reason,
         run::{Phase, RunStatus},
     },
+    policy::Violation,
     tracker::plan::{ExecutorEnd, Plan, Removal},
 };
 
@@ -46,6 +47,7 @@ pub struct Metrics {
     memory_gib_seconds: Totals,
     deletes: Counters,
     repairs: Counters,
+    violations: Counters,
     released_unrecorded: Counter,
     errors: Counter,
     audit_errors: Counter,
@@ -97,6 +99,7 @@ impl Metrics {
                 "Objects given labels, an owner or a finalizer after admission",
                 Family::default(),
             ),
+            violations: add(r, "policy_violations", "Policy rules broken", Family::default()),
             released_unrecorded: add(
                 r,
                 "released_unrecorded",
@@ -168,6 +171,12 @@ impl Metrics {
 
     pub fn repaired(&self, kind: Kind) {
         self.repairs.get_or_create(&vec![("kind", kind.to_string())]).inc();
+    }
+
+    pub fn violation(&self, violation: &Violation) {
+        let (policy, rule, mode) =
+            (violation.policy.clone(), violation.rule.as_str().to_owned(), format!("{:?}", violation.mode));
+        self.violations.get_or_create(&vec![("policy", policy), ("rule", rule), ("mode", mode)]).inc();
     }
 
     pub fn released_unrecorded(&self) {

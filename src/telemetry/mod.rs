@@ -5,6 +5,7 @@ mod audit;
 mod events;
 pub mod metrics;
 pub mod note;
+pub mod violations;
 
 use crate::{api::run::SparkRun, cluster::api::Api};
 use events::Events;

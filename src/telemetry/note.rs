@@ -18,6 +18,7 @@ pub enum Topic {
     RunDeleted,
     Released,
     Warning,
+    Violation,
     Finished,
 }
 

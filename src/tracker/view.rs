@@ -8,6 +8,7 @@ use crate::{
         moment::Moment,
         run::SparkRun,
     },
+    policy::PolicySet,
     settings::Scope,
     spark::{
         end::{End, Order},
@@ -20,6 +21,7 @@ pub struct View {
     pub name: Arc<str>,
     pub namespace: Arc<Meta>,
     pub scope: Scope,
+    pub policies: Arc<PolicySet>,
     pub run: Option<Arc<SparkRun>>,
     /// The pods filed under this name, oldest first. A label put them here, so some may be strangers.
     pub members: Vec<Member>,

@@ -7,13 +7,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use crate::api::policy::Mode;
+use crate::cli::output::Format;
 use crate::policy::{Context, PolicySet, Subject, Violation, printable};
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
 
 /// What a subject is called. Its text may be anyone's.
 #[derive(Debug, Default, Serialize)]
@@ -113,7 +108,7 @@ impl<'a> Report<'a> {
 
     pub fn render(&self, format: Format) -> serde_json::Result<String> {
         match format {
-            Format::Text => Ok(self.to_string()),
+            Format::Table => Ok(self.to_string()),
             Format::Json => {
                 let summary = serde_json::json!({
                     "checked": self.checked(),

@@ -20,7 +20,7 @@ use crate::{
         cache::Cache,
         connect::Target,
         lineage::no_run,
-        store::{Store, Subject},
+        store::{Store, StoredPolicy, Subject},
     },
     settings::{Reach, Scope, Settings},
     spark::{
@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         applications.iter().for_each(|application| report.add(application, &belongings));
     }
     report.warnings =
-        gaps.0.into_iter().map(|(kind, effect)| format!("no right to read {kind}s, so {effect}")).collect();
+        gaps.0.into_iter().map(|(kind, effect)| format!("no right to read {}, so {effect}", kind.plural())).collect();
     args.output.print(&report, |report| report.for_people(&namespace))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -97,7 +97,7 @@ impl Gaps {
                 Ok(T::default())
             }
             Err(error) if error.is_not_found() => Ok(T::default()),
-            result => result.with_context(|| format!("cannot read {kind}s")),
+            result => result.with_context(|| format!("cannot read {}", kind.plural())),
         }
     }
 }
@@ -125,10 +125,16 @@ async fn load(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> anyhow::Result
         },
     };
     let namespaces = gaps.allow(Kind::Namespace, "their ignore and observe labels are not heeded", namespaces)?;
+    let policies: Vec<StoredPolicy> = gaps.allow(
+        Kind::SparkPolicy,
+        "their clean-up times are not heeded",
+        api.list(Kind::SparkPolicy, "", all()).await,
+    )?;
     // Unread, the install counts as now: the safe reading, and the right one when there is none.
     let crd = api.get_meta(Kind::CustomResourceDefinition, "", CRD_NAME).await.unwrap_or_default();
     cache.update(|store| {
         store.installed_at = crd.map(|crd| crd.created);
+        policies.into_iter().for_each(|policy| store.put_policy(policy));
         runs.into_iter().for_each(|run| store.put_run(run));
         pods.into_iter().for_each(|pod| store.put_pod(pod));
         config_maps.into_iter().for_each(|meta| store.put_config_map(meta));

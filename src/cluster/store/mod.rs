@@ -1,6 +1,7 @@
 //! What the watches have shown, filed by namespace and run. It does no I/O: changes leave as keys to be worked on.
 
 mod pods;
+mod policies;
 mod queries;
 mod runs;
 
@@ -19,7 +20,9 @@ use crate::{
     tracker::view::Member,
 };
 
-/// Something to work on, within a namespace.
+pub use policies::StoredPolicy;
+
+/// Something to work on. A policy has no namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub namespace: Arc<str>,
@@ -35,6 +38,9 @@ pub enum Subject {
     Departed(Ref),
     /// The namespace may have too many records.
     RecordLimit,
+    /// A pod in which an image has changed.
+    Images(Uid),
+    Policy(Arc<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,15 +56,17 @@ pub enum Source {
     Runs,
     ConfigMaps,
     Namespaces,
+    Policies,
 }
 
 impl Source {
-    pub const ALL: [Self; 4] = [Self::Pods, Self::Runs, Self::ConfigMaps, Self::Namespaces];
+    pub const ALL: [Self; 5] = [Self::Pods, Self::Runs, Self::ConfigMaps, Self::Namespaces, Self::Policies];
 }
 
 #[derive(Default)]
 pub struct Store {
     spaces: HashMap<Arc<str>, Space>,
+    policies: policies::Policies,
     loads: [Load; Source::ALL.len()],
     /// Whether this process runs the controller. If not, it owes nothing and has no work.
     tracking: bool,
@@ -119,6 +127,7 @@ impl Store {
     pub fn set_tracking(&mut self, tracking: bool) {
         self.tracking = tracking;
         self.work.clear();
+        self.wake_policies();
         for namespace in self.spaces.keys().cloned().collect::<Vec<_>>() {
             self.reset_debts(&namespace);
             self.wake_namespace(&namespace);
@@ -162,6 +171,7 @@ impl Store {
                 let config_maps = stale(spaces.flat_map(|space| space.config_maps.values()), round, Arc::clone);
                 config_maps.iter().for_each(|meta| self.remove_config_map(meta));
             }
+            Source::Policies => self.drop_policies_before(round),
             Source::Namespaces => {
                 let namespaces = stale(spaces.filter_map(|space| space.meta.as_ref()), round, Arc::clone);
                 namespaces.iter().for_each(|meta| self.remove_namespace(meta));
@@ -239,7 +249,8 @@ impl Store {
 
     fn wake(&mut self, namespace: &str, subject: Subject, urgency: Urgency) {
         if self.tracking {
-            let namespace = Arc::clone(&self.space(namespace).name);
+            let namespace =
+                self.spaces.get(namespace).map_or_else(|| namespace.into(), |space| Arc::clone(&space.name));
             self.work.push((Key { namespace, subject }, urgency));
         }
     }

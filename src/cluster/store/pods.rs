@@ -27,6 +27,7 @@ impl Store {
         let entry = space.pods.entry(uid.clone()).or_insert_with(first);
         entry.round = round;
         let member = &mut entry.value.member;
+        let new_image = member.pod.images != pod.images;
         member.update(Arc::clone(&pod));
         member.owed = tracking && !pod.meta.held && (member.owed || pod.is_live());
         // After that, a changed label does not move it.
@@ -34,6 +35,9 @@ impl Store {
             let labelled = pod.meta.run_label().filter(|name| is_run_name(name));
             let home = space.run_of_driver.get(uid).cloned().or(labelled.map(Into::into));
             space.file(uid, home.or_else(|| own_run(&pod)));
+        }
+        if new_image {
+            self.wake(namespace, Subject::Images(uid.clone()), Urgency::Now);
         }
         self.wake_pod(namespace, uid);
     }

@@ -44,6 +44,7 @@ impl Store {
             installed_at: self.installed_at.unwrap_or(now),
             pods_version: self.loads[Source::Pods as usize].version,
             surplus: entry.is_some_and(|entry| entry.surplus),
+            policies: self.policies(),
             evidence: Evidence::default(),
             namespace,
         }
@@ -93,6 +94,10 @@ impl Store {
 
     pub fn pod(&self, namespace: &str, uid: &Uid) -> Option<Arc<Pod>> {
         Some(Arc::clone(&self.spaces.get(namespace)?.pods.get(uid)?.value.member.pod))
+    }
+
+    pub fn home(&self, namespace: &str, uid: &Uid) -> Option<Arc<str>> {
+        self.spaces.get(namespace)?.pods.get(uid)?.value.home.clone()
     }
 
     pub fn stray(&self, namespace: &str, uid: &Uid) -> Option<Arc<Pod>> {

@@ -59,6 +59,14 @@ impl Draft<'_> {
         };
         amendment.labels = labels.iter().filter(wrong).map(|(key, value)| (key.clone(), value.clone())).collect();
 
+        if missed && kind == Kind::Pod {
+            amendment.labels.extend(self.view.policies.pod_labels(
+                &self.view.namespace,
+                meta,
+                self.cast.driver.map(Member::meta),
+            ));
+        }
+
         let run = self.run.reference();
         // An earlier run of this name was deleted, and whoever did that meant its pods to go with it.
         let doomed = meta.run_owners().any(|owner| owner.name == run.name && owner.uid != run.uid);

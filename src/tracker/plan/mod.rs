@@ -57,6 +57,7 @@ pub struct Plan {
 
 /// The plan, or the question that must be answered first.
 pub fn plan(view: &View, settings: &Settings, now: Moment) -> Result<Plan, Question> {
+    let settings = &settings.overridden(view.policies.cleanup_for(&view.namespace.labels.to_map()));
     match &view.run {
         _ if view.scope == Scope::Ignored => Ok(unrecorded::withdraw(view)),
         Some(run) => Draft::new(view, run, settings, now).track(),
@@ -107,7 +108,7 @@ impl<'a> Draft<'a> {
         self.clean_up()?;
         self.report();
         self.expire_record();
-        record::fit(&mut self.status);
+        self.status.fit(self.run);
         if self.run.status.as_ref() != Some(&self.status) {
             self.plan.status = Some(self.status);
         }

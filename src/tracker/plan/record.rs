@@ -1,17 +1,14 @@
-//! The record itself: what it keeps of the configuration, how large it may grow, and when it goes.
+//! The record itself: what it keeps of the configuration, and when it goes.
 
 use super::{Action, Draft, Removal, Rule};
 use crate::{
     api::{
         meta::Kind,
         moment::Moment,
-        run::{Phase, RunStatus, SparkRun},
+        run::{Phase, SparkRun},
     },
     tracker::view::Question,
 };
-
-/// Leaves 5 of a record's 16 KiB for the spec, the labels and the API server's managedFields.
-const STATUS_BYTES: usize = 11 << 10;
 
 impl Draft<'_> {
     /// Reads the configuration while it is there: its ConfigMap goes with the driver.
@@ -61,32 +58,4 @@ impl Draft<'_> {
 pub(super) fn drop_record(run: &SparkRun, rule: Rule) -> Option<Action> {
     let removal = Removal { kind: Kind::SparkRun, object: run.reference(), version: run.version(), rule };
     (!run.is_being_deleted()).then_some(Action::Delete(removal))
-}
-
-/// Drops the least useful detail until the status is small enough.
-pub(super) fn fit(status: &mut RunStatus) {
-    while let Some(mut excess) = stored_size(status).checked_sub(STATUS_BYTES).filter(|excess| *excess > 0) {
-        if let Some(conf) = status.conf.as_mut().filter(|conf| !conf.is_empty()) {
-            while let Some(entry) = conf.pop_if(|_| excess > 0) {
-                excess = excess.saturating_sub(entry.len() + 3);
-                status.conf_omitted += 1;
-            }
-        } else if let Some(failure) = status.executor_failures.iter_mut().find(|failure| failure.message.is_some()) {
-            failure.message = None;
-        } else if let Some(condition) = status.conditions.iter_mut().find(|condition| condition.message.len() > 100) {
-            condition.message = crate::text::clip(&condition.message, 100);
-        } else if status.history.len() > 1 {
-            status.history.remove(0);
-        } else if !status.executor_failures.is_empty() {
-            status.executor_failures.remove(0);
-        } else {
-            break;
-        }
-    }
-}
-
-fn stored_size(status: &RunStatus) -> usize {
-    // The API server's encoder spends six bytes on each of these.
-    let json = serde_json::to_vec(status).unwrap_or_default();
-    json.len() + 5 * json.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count()
 }

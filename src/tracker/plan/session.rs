@@ -33,6 +33,7 @@ impl Draft<'_> {
         if let (None, Some(executor)) = (&stored.app_name, self.cast.executors.first()) {
             let spec = RunSpec {
                 app_id: stored.app_id.clone(),
+                started_under: stored.started_under.clone(),
                 ..executor_spec(&executor.pod, &stored.submitter, stored.host.as_ref())
             };
             self.plan.actions.extend(spec.app_name.is_some().then_some(Action::Describe(spec)));

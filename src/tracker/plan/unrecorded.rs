@@ -2,7 +2,12 @@
 
 use super::{Action, Amendment, Draft, Plan, Rule, cast::Cast, driver::outcome, record::drop_record};
 use crate::{
-    api::{keys, meta::Kind, moment::Moment, run::SparkRun},
+    api::{
+        keys,
+        meta::Kind,
+        moment::Moment,
+        run::{Mode, SparkRun},
+    },
     settings::Settings,
     spark::{
         end::Outcome,
@@ -99,7 +104,10 @@ fn first_record(lead: &Member, view: &View) -> SparkRun {
         Some(Role::Driver) => driver_spec(&lead.pod, submitter),
         _ => executor_spec(&lead.pod, submitter, lead.meta().owner(Kind::Pod)),
     };
-    new_run(&view.namespace.name, &view.name, spec, run_labels(&view.name, submitter))
+    let mut labels =
+        view.policies.run_labels(&view.namespace, Some(lead.meta()).filter(|_| spec.mode == Mode::Cluster));
+    labels.extend(run_labels(&view.name, submitter));
+    new_run(&view.namespace.name, &view.name, spec, labels)
 }
 
 /// For when the record cannot be written: the audit stream gets each outcome, and no pod waits any longer.

@@ -4,6 +4,7 @@ mod apply;
 mod backlog;
 pub mod evidence;
 mod memo;
+mod policies;
 mod reconcile;
 
 use std::{sync::Arc, time::Duration};

@@ -49,6 +49,8 @@ impl Tracker {
             Subject::Run(name) => self.reconcile(key, name).await,
             Subject::Stray(uid) => self.place(namespace, uid).await.map(|()| None).map_err(Failure::Recording),
             Subject::Departed(pod) => self.let_depart(namespace, pod).await.map(|()| None).map_err(Failure::Other),
+            Subject::Images(uid) => self.audit_images(namespace, uid).await.map(|()| None).map_err(Failure::Other),
+            Subject::Policy(name) => self.report_on_policy(name).await.map(|()| None).map_err(Failure::Other),
             Subject::RecordLimit => self.enforce_record_limit(namespace).await.map(|()| None).map_err(Failure::Other),
         };
         match result {
@@ -77,9 +79,7 @@ impl Tracker {
         }
         self.carry_out(key, &view, &plan).await?;
         if plan.overflow && plan.status.is_none() && plan.actions.is_empty() {
-            return Err(Failure::Recording(ApiError::Unreachable(
-                "the pod watch does not show the last releases".into(),
-            )));
+            return Err(Failure::Recording(ApiError::Stuck("the pod watch does not show the last releases".into())));
         }
         let more_to_do = plan.create.is_some() || plan.overflow;
         Ok(if more_to_do { Some(NEXT_BATCH) } else { plan.wake_at.map(Moment::remaining) })
@@ -166,7 +166,7 @@ impl Tracker {
                     store.assign(&key.namespace, uid, &no_run(&pod.meta));
                 }
             }),
-            Subject::Departed(_) | Subject::RecordLimit => {}
+            _ => {}
         }
     }
 

@@ -1,0 +1,143 @@
+//! `check --live`: judges the applications that are running as if they were submitted now.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Context as _;
+use kube::api::ListParams;
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::value::RawValue;
+
+use super::report::{Origin, Report};
+use crate::{
+    api::{
+        keys,
+        meta::{Kind, LabelMap, Meta},
+    },
+    cli::output::place,
+    cluster::{api::Api, store::StoredPolicy},
+    policy::{self, Context, Creator, PodRole, PolicySet, Subject},
+    spark::{
+        pod::Pod,
+        properties,
+        role::{APP_ID_LABEL, POD_SELECTOR, Role},
+    },
+};
+
+struct LivePod {
+    facts: Pod,
+    whole: policy::Pod,
+}
+
+impl<'de> Deserialize<'de> for LivePod {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        let unreadable = |_| D::Error::custom("a pod cannot be read");
+        Ok(Self {
+            facts: serde_json::from_str(json).map_err(unreadable)?,
+            whole: serde_json::from_str(json).map_err(unreadable)?,
+        })
+    }
+}
+
+pub async fn stored_policies(api: &Api) -> anyhow::Result<PolicySet> {
+    let stored: Vec<StoredPolicy> = match api.list(Kind::SparkPolicy, "", ListParams::default()).await {
+        Err(error) if error.is_not_found() => Vec::new(),
+        listed => listed.context("cannot list SparkPolicies; give them with --policy")?,
+    };
+    anyhow::ensure!(!stored.is_empty(), "the cluster has no SparkPolicy; give one with --policy");
+    let compile = |policy: &StoredPolicy| {
+        policy.compile().map_err(|faults| anyhow::anyhow!("policy {} is invalid: {faults}", policy.metadata.name))
+    };
+    stored.iter().map(compile).collect()
+}
+
+pub async fn judge_all(
+    api: &Api,
+    namespace: &str,
+    extra_labels: &LabelMap,
+    policies: &PolicySet,
+    report: &mut Report<'_>,
+) -> anyhow::Result<()> {
+    let listed = api.list(Kind::Pod, namespace, ListParams::default().labels(POD_SELECTOR)).await;
+    let pods: Vec<LivePod> = listed.with_context(|| format!("cannot list pods in {}", place(namespace)))?;
+    let mut applications: BTreeMap<(&str, &str), Vec<&LivePod>> = BTreeMap::new();
+    for pod in pods.iter().filter(|pod| pod.facts.role.is_some() && pod.facts.is_live()) {
+        let meta = &pod.facts.meta;
+        let application = meta.run_label().or(meta.labels.get(APP_ID_LABEL)).unwrap_or(&meta.name);
+        applications.entry((&meta.namespace, application)).or_default().push(pod);
+    }
+    let mut namespaces: HashMap<&str, LabelMap> = HashMap::new();
+    for ((namespace, _), pods) in applications {
+        if !namespaces.contains_key(namespace) {
+            let meta = api
+                .get_meta(Kind::Namespace, "", namespace)
+                .await
+                .with_context(|| format!("cannot read namespace {namespace}"))?;
+            namespaces.insert(
+                namespace,
+                meta.iter().flat_map(|meta| meta.labels.to_map()).chain(extra_labels.clone()).collect(),
+            );
+        }
+        let labels = &namespaces[namespace];
+        if namespace == "kube-system" || labels.get(keys::IGNORE).is_some_and(|value| value == "true") {
+            pods.first().inspect(|pod| report.skip(origin(Kind::Pod, &pod.facts.meta), "its namespace is ignored"));
+        } else {
+            judge_application(api, &pods, labels, policies, report).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn judge_application(
+    api: &Api,
+    pods: &[&LivePod],
+    namespace: &LabelMap,
+    policies: &PolicySet,
+    report: &mut Report<'_>,
+) -> anyhow::Result<()> {
+    #[derive(Deserialize)]
+    struct ConfigMap {
+        metadata: Meta,
+        #[serde(default)]
+        data: BTreeMap<String, String>,
+    }
+    let (drivers, executors): (Vec<&LivePod>, Vec<_>) =
+        pods.iter().partition(|pod| pod.facts.role == Some(Role::Driver));
+    let user = drivers.iter().chain(&executors).find_map(|pod| pod.facts.meta.submitter.as_deref()).unwrap_or_default();
+    let mut context = Context::new(namespace, Creator { user, groups: &[] });
+    for LivePod { facts, whole } in &drivers {
+        report.judge(origin(Kind::Pod, &facts.meta), Subject::Pod(whole, PodRole::Driver), &context);
+        let Some(name) = &facts.conf_map else { continue };
+        let found = api.get::<ConfigMap>(Kind::ConfigMap, &facts.meta.namespace, name).await;
+        let Some(config_map) =
+            found.with_context(|| format!("cannot read ConfigMap {}/{name}", facts.meta.namespace))?
+        else {
+            continue;
+        };
+        let origin = origin(Kind::ConfigMap, &config_map.metadata);
+        match config_map.data.get("spark.properties").map(|text| properties::parse(text)) {
+            Some(Ok(conf)) => report.judge(origin, Subject::Conf(&conf), &context),
+            _ => report.skip(origin, "it has no readable spark.properties"),
+        }
+    }
+    // Executors are alike, so one is shown for each set of broken rules.
+    let role = if drivers.is_empty() { PodRole::ClientExecutor } else { PodRole::Executor };
+    let mut shown = HashSet::new();
+    for (older, LivePod { facts, whole }) in executors.into_iter().enumerate().rev() {
+        context.live_executors = older;
+        let broken = policies.judge(Subject::Pod(whole, role), &context).violations;
+        if shown.insert(broken.into_iter().map(|violation| (violation.policy, violation.rule)).collect::<Vec<_>>()) {
+            report.judge(origin(Kind::Pod, &facts.meta), Subject::Pod(whole, role), &context);
+        }
+    }
+    Ok(())
+}
+
+fn origin(kind: Kind, meta: &Meta) -> Origin {
+    Origin {
+        source: None,
+        kind: Some(kind.to_string()),
+        namespace: Some(meta.namespace.to_string()),
+        name: Some(meta.name.to_string()),
+    }
+}

@@ -1,0 +1,34 @@
+//! What policies add to a run and to its pods, in terms of the metadata that the webhook and the controller hold.
+
+use super::{PodRole, PolicySet};
+use crate::{
+    api::meta::{LabelMap, Meta},
+    spark::role::Role,
+};
+
+/// Each is stored twice, with managedFields, in a record that must stay small.
+const RUN_LABEL_BYTES: usize = 1200;
+
+impl PolicySet {
+    /// The labels that a pod lacks.
+    pub fn pod_labels(&self, namespace: &Meta, pod: &Meta, driver: Option<&Meta>) -> LabelMap {
+        if self.is_empty() {
+            return LabelMap::new();
+        }
+        let role = if Role::of(pod) == Some(Role::Driver) { PodRole::Driver } else { PodRole::Executor };
+        let driver = driver.map(|driver| driver.labels.to_map());
+        self.labels_for(&namespace.labels.to_map(), role, &pod.labels.to_map(), driver.as_ref())
+    }
+
+    /// A run gets the policy's values even if its pods have others, so that nobody bills another team.
+    pub fn run_labels(&self, namespace: &Meta, driver: Option<&Meta>) -> LabelMap {
+        let mut bytes = 0;
+        let labels = self.pod_labels(namespace, &Meta::default(), driver).into_iter();
+        labels
+            .take_while(|(key, value)| {
+                bytes += key.len() + value.len() + 8;
+                bytes <= RUN_LABEL_BYTES
+            })
+            .collect()
+    }
+}
