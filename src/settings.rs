@@ -5,6 +5,7 @@ use clap::{ArgAction, builder::BoolishValueParser};
 use crate::{
     api::{duration::Span, keys, meta::Labels, policy::Cleanup},
     spark::role::Role,
+    text::namespace_name,
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -72,20 +73,34 @@ pub enum Scope {
     Ignored,
 }
 
-/// The namespaces that Sparkwarden leaves alone, whatever their labels.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Namespaces")]
+pub struct Selection {
+    /// Leave alone every namespace that lacks the label sparkwarden.io/opt-in=true
+    #[arg(long, env = "SPARKWARDEN_OPT_IN", action = ArgAction::SetTrue, value_parser = BoolishValueParser::new())]
+    pub opt_in: bool,
+    /// Leave these namespaces alone whatever their labels, like kube-system and Sparkwarden's own
+    #[arg(long, env = "SPARKWARDEN_IGNORE_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = namespace_name)]
+    pub ignore_namespaces: Vec<String>,
+}
+
+/// Which namespaces Sparkwarden works in. The webhook configurations' selectors say the same.
 #[derive(Clone, Debug)]
 pub struct Reach {
     pub own_namespace: String,
+    pub selection: Selection,
 }
 
 impl Reach {
-    pub fn excluded(&self) -> [&str; 2] {
-        ["kube-system", &self.own_namespace]
+    pub fn excluded(&self) -> impl Iterator<Item = &str> {
+        let chosen = self.selection.ignore_namespaces.iter().map(String::as_str);
+        ["kube-system", &self.own_namespace].into_iter().chain(chosen)
     }
 
     pub fn scope(&self, namespace: &str, labels: &Labels, settings: &Settings) -> Scope {
         let marked = |key| labels.get(key) == Some("true");
-        if self.excluded().contains(&namespace) || marked(keys::IGNORE) {
+        let left_out = self.selection.opt_in && !marked(keys::OPT_IN);
+        if left_out || marked(keys::IGNORE) || self.excluded().any(|name| name == namespace) {
             Scope::Ignored
         } else if settings.observe || marked(keys::OBSERVE) {
             Scope::Observed

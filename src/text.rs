@@ -61,6 +61,13 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+pub fn namespace_name(name: &str) -> Result<String, &'static str> {
+    let valid = !name.is_empty()
+        && name.len() <= 63
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    valid.then(|| name.to_owned()).ok_or("a namespace's name has only lower-case letters, digits and dashes")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,8 +1,8 @@
 //! The HTTPS server around the webhook.
 
-use std::{io, net::TcpListener, sync::Arc, time::Duration};
+use std::{io, net::TcpListener, sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
 
-use actix_web::{App, HttpResponse, HttpServer, dev::Server, http::StatusCode, web};
+use actix_web::{App, HttpResponse, HttpServer, body::MessageBody, dev::{Server, ServiceRequest, ServiceResponse}, http::{ConnectionType, StatusCode}, middleware::{Next, from_fn}, web};
 use futures::StreamExt;
 
 use super::{
@@ -17,13 +17,13 @@ const BODY_DEADLINE: Duration = Duration::from_secs(10);
 const DRAIN_LIMIT: usize = 64 << 20;
 const MOST_WORKERS: usize = 4;
 
-pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig) -> io::Result<Server> {
+pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig, stopping: Arc<AtomicBool>) -> io::Result<Server> {
     let webhook = web::Data::from(Arc::new(webhook));
     let route =
         |path: &str, stage: Stage| web::resource(path).post(move |webhook, payload| review(stage, webhook, payload));
     let app = move || {
         App::new()
-            .app_data(webhook.clone())
+            .app_data(webhook.clone()).app_data(web::Data::from(Arc::clone(&stopping))).wrap(from_fn(close_when_stopping))
             .service(route("/mutate", Stage::Mutate))
             .service(route("/validate", Stage::Validate))
     };
@@ -41,6 +41,19 @@ async fn review(stage: Stage, webhook: web::Data<Webhook>, payload: web::Payload
     let mut body = Vec::new();
     let read = read(payload, &mut body).await;
     respond(webhook.answer(stage, read.map(|()| body.as_slice())).await)
+}
+
+/// An API server keeps using an open connection to a pod that is going, and would lose the call that our exit cuts.
+async fn close_when_stopping(
+    stopping: web::Data<AtomicBool>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let mut response = next.call(request).await?;
+    if stopping.load(Ordering::Relaxed) {
+        response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
+    }
+    Ok(response)
 }
 
 async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadReview> {

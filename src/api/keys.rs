@@ -5,6 +5,7 @@ pub const RUN: &str = "sparkwarden.io/run";
 pub const SUBMITTER: &str = "sparkwarden.io/submitter";
 pub const KEEP: &str = "sparkwarden.io/keep";
 pub const IGNORE: &str = "sparkwarden.io/ignore";
+pub const OPT_IN: &str = "sparkwarden.io/opt-in";
 pub const OBSERVE: &str = "sparkwarden.io/observe";
 pub const FINALIZER: &str = "sparkwarden.io/record-outcome";
 /// Kubernetes' own. On a run, it makes a delete with no propagation policy (that of the CRD) spare the job.

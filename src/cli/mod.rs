@@ -1,17 +1,19 @@
 //! The command line: one file for each command.
 
 mod check;
+mod completions;
 mod crds;
 mod explain;
 mod output;
 #[cfg(test)]
 mod reference;
+mod release;
 mod scan;
 mod serve;
 
 use std::{io, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tracing_subscriber::EnvFilter;
 
 use crate::{cluster::certificate, text::clip};
@@ -36,11 +38,15 @@ enum Command {
     Explain(explain::Args),
 
     Check(check::Args),
+    /// Take Sparkwarden's webhooks, finalizers and owners off the cluster; jobs keep running
+    Release(release::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     start_logging();
     let _ = certificate::provider().install_default();
     let outcome = tokio::runtime::Builder::new_multi_thread()
@@ -52,6 +58,8 @@ pub fn run() -> ExitCode {
             runtime.block_on(async {
                 match cli.command {
                     Command::Serve(args) => serve::run(args).await,
+                    Command::Release(args) => release::run(args).await,
+                    Command::Completions(args) => completions::run(&args),
                     Command::Crds => crds::run(),
                     Command::Check(args) => check::run(args).await,
                     Command::Scan(args) => scan::run(args).await,
@@ -67,6 +75,14 @@ pub fn run() -> ExitCode {
         eprintln!("sparkwarden: {}", clip(&format!("{error:#}"), 2000));
         ExitCode::FAILURE
     })
+}
+
+/// kubectl runs a plugin by this name, and usage lines should show what the user typed.
+fn parse() -> Cli {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = std::path::Path::new(&program).ends_with("kubectl-sparkwarden");
+    let command = Cli::command().bin_name(if is_plugin { "kubectl sparkwarden" } else { "sparkwarden" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn start_logging() {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     api::{duration::Span, moment::Moment},
     cluster::api::Api,
-    text::clip,
+    text::{clip, namespace_name},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -35,13 +35,6 @@ pub struct Namespaces {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-}
-
-pub fn namespace_name(name: &str) -> Result<String, &'static str> {
-    let valid = !name.is_empty()
-        && name.len() <= 63
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    valid.then(|| name.to_owned()).ok_or("a namespace's name has only lower-case letters, digits and dashes")
 }
 
 impl Namespaces {

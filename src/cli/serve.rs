@@ -10,24 +10,28 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
     admission::{self, Webhook},
+    api::duration::Span,
     cluster::{
+        api::Api,
         cache::Cache,
-        certificate::Identity,
+        certificate::{Keeper, Source},
         connect::Target,
-        registration::{self, WebhookUrl},
+        lease::{Elector, Timing},
+        registration::{self, SERVICE_NAME, WebhookUrl},
         rights,
         store::Store,
         watch,
     },
-    settings::{Reach, Settings},
+    settings::{Reach, Selection, Settings},
     telemetry::{
         Telemetry,
         admin::{self, Admin},
     },
+    text::namespace_name,
     tracker::shell::Tracker,
 };
 
@@ -39,8 +43,8 @@ pub struct Args {
     /// Where /healthz, /readyz and /metrics are served
     #[arg(long, env = "SPARKWARDEN_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
     admin_listen: SocketAddr,
-    /// Sparkwarden's own namespace, whose pods it leaves alone
-    #[arg(long, env = "SPARKWARDEN_NAMESPACE", value_name = "NAME", default_value = "sparkwarden")]
+    /// Sparkwarden's own namespace, which holds its Secret and Lease, and whose pods it leaves alone
+    #[arg(long, env = "SPARKWARDEN_NAMESPACE", value_name = "NAME", default_value = "sparkwarden", value_parser = namespace_name)]
     namespace: String,
     /// Outside a cluster: first apply the namespace, the CRDs and webhook configurations that point at this URL
     #[arg(long, env = "SPARKWARDEN_SELF_INSTALL", value_name = "URL")]
@@ -48,63 +52,149 @@ pub struct Args {
     /// A folder with tls.crt, tls.key and optionally ca.crt, in place of a certificate of Sparkwarden's own
     #[arg(long, env = "SPARKWARDEN_TLS_DIR", value_name = "FOLDER")]
     tls_dir: Option<PathBuf>,
+    /// How long each certificate of Sparkwarden's own is valid; its CA is valid four times as long
+    #[arg(long, env = "SPARKWARDEN_CERTIFICATE_LIFETIME", value_name = "TIME", default_value = "90d", value_parser = at_least::<10>)]
+    certificate_lifetime: Span,
+    /// How long the other replicas wait for a leader that has gone silent
+    #[arg(long, env = "SPARKWARDEN_LEASE_DURATION", value_name = "TIME", default_value = "15s", value_parser = at_least::<1>)]
+    lease_duration: Span,
+    /// How long the webhook still answers after SIGTERM, while API servers learn that it is going
+    #[arg(long, env = "SPARKWARDEN_SHUTDOWN_DELAY", value_name = "TIME", default_value = "5s")]
+    shutdown_delay: Span,
     #[command(flatten)]
     settings: Settings,
     /// How many objects --clean-backlog deletes in a second, at most
     #[arg(long, env = "SPARKWARDEN_BACKLOG_RATE", value_name = "COUNT", default_value = "20", value_parser = clap::value_parser!(u32).range(1..=1000))]
     backlog_rate: u32,
     #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     target: Target,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (listener, admin_listener) = (bind(args.listen, "--listen")?, bind(args.admin_listen, "--admin-listen")?);
-    let api = args.target.connect().await?;
-    let to_install = if args.self_install.is_some() { rights::TO_INSTALL } else { &[] };
-    rights::require(&api, &[rights::TO_SERVE, to_install].concat()).await?;
-    let identity = match (&args.tls_dir, &args.self_install) {
-        (Some(folder), _) => Identity::load(folder)?,
-        (None, Some(url)) => Identity::generate(&url.host)?,
-        (None, None) => bail!("the webhook has no certificate; pass --self-install URL or --tls-dir FOLDER"),
-    };
-    let reach = Reach { own_namespace: args.namespace };
-    if args.self_install.is_some() {
-        registration::install_resources(&api, &reach).await?;
-    }
+fn at_least<const SECONDS: u64>(text: &str) -> anyhow::Result<Span> {
+    let (span, least): (Span, _) = (text.parse()?, Span::from_secs(SECONDS));
+    anyhow::ensure!(span >= least, "it must be at least {least}");
+    Ok(span)
+}
 
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut signals = Signals::listen()?;
+    let (listener, admin_listener) = (bind(args.listen, "--listen")?, bind(args.admin_listen, "--admin-listen")?);
+    let (api, keeper) = tokio::select! {
+        prepared = prepare(&args) => prepared?,
+        _ = signals.next() => return Ok(ExitCode::SUCCESS),
+    };
+    let elector = Elector::new(&api, &args.namespace, Timing(args.lease_duration.get()));
+    let reach = Reach { own_namespace: args.namespace, selection: args.selection };
     let cache = Arc::new(Cache::new(api.clone(), args.settings, reach));
     let (telemetry, posting_events) = Telemetry::new(api);
     let telemetry = Arc::new(telemetry);
-    let tracker = Arc::new(Tracker::new(Arc::clone(&cache), Arc::clone(&telemetry), args.backlog_rate));
+    let tracker = Tracker::new(Arc::clone(&cache), Arc::clone(&telemetry), args.backlog_rate);
     let (webhook, writing_notices) = Webhook::new(Arc::clone(&cache), Arc::clone(&telemetry));
-    let admin = Arc::new(Admin { ready: false.into(), telemetry, tracker: Arc::clone(&tracker) });
+    let (certificate, bundle) = (Arc::clone(&keeper.serving), keeper.bundle.clone());
+    let tls = certificate.server_config()?;
+    let admin =
+        Arc::new(Admin { started: false.into(), stopping: Arc::default(), certificate, elector, telemetry, tracker });
     let admin_server = admin::serve(Arc::clone(&admin), admin_listener)?;
-    let webhook_server = admission::server::serve(webhook, listener, identity.server)?;
+    let webhook_server = admission::server::serve(webhook, listener, tls, Arc::clone(&admin.stopping))?;
+    let webhook_handle = webhook_server.handle();
 
     let become_ready = async {
-        while !cache.read(Store::has_loaded_once) {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        loaded(&cache).await;
         if let Some(url) = &args.self_install {
-            registration::install_webhooks(&cache, url, identity.ca_pem.as_deref()).await?;
+            registration::install_webhooks(&cache, url, bundle.as_deref()).await?;
         }
-        admin.ready.store(true, Ordering::Relaxed);
+        admin.started.store(true, Ordering::Relaxed);
         tracing::info!(webhook = %args.listen, admin = %args.admin_listen, "ready");
         std::future::pending().await
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // A replica whose caches will not load must not keep the Lease from one that can work.
+    let control = async {
+        loaded(&cache).await;
+        admin.elector.lead(async || admin.tracker.run().await).await;
+    };
+    let life = async {
+        let stop = tokio::select! {
+            stop = signals.next() => stop,
+            failed = become_ready => return failed,
+            () = control => bail!("the controller stopped unexpectedly"),
+        };
+        admin.stopping.store(true, Ordering::Relaxed);
+        admin.elector.resign().await;
+        if stop == Stop::Gently {
+            tracing::info!("stopping in {}", args.shutdown_delay);
+            if tokio::time::timeout(args.shutdown_delay.get(), signals.next()).await.is_err() {
+                webhook_handle.stop(true).await;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    };
     let stopped = tokio::select! {
-        _ = terminate.recv() => return Ok(ExitCode::SUCCESS),
-        _ = interrupt.recv() => return Ok(ExitCode::SUCCESS),
-        failed = become_ready => return failed,
+        ended = life => return ended,
         () = watch::fill(&cache) => "a watch",
-        () = tracker.run() => "the controller",
+        () = keeper.run() => "the certificate keeper",
         () = posting_events => "the Event writer",
         () = writing_notices => "the notice writer",
         result = webhook_server => result.context("the webhook server failed").map(|()| "the webhook server")?,
         result = admin_server => result.context("the admin server failed").map(|()| "the admin server")?,
     };
-    bail!("{stopped} stopped unexpectedly")
+    anyhow::ensure!(admin.stopping.load(Ordering::Relaxed), "{stopped} stopped unexpectedly");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// All that must be in place before the first connection is accepted.
+async fn prepare(args: &Args) -> anyhow::Result<(Api, Keeper)> {
+    let (api, namespace) = (args.target.connect().await?, &args.namespace);
+    let mut needed = [rights::TO_SERVE, &rights::to_lead(namespace)].concat();
+    if args.self_install.is_some() {
+        needed.extend(rights::TO_INSTALL);
+    }
+    let source = match &args.tls_dir {
+        Some(path) => Source::Folder { path: path.clone(), publish: args.self_install.is_some() },
+        None => {
+            needed.extend(rights::to_certify(namespace));
+            let service = format!("{SERVICE_NAME}.{namespace}.svc");
+            let host = args.self_install.as_ref().map_or(service, |url| url.host.clone());
+            Source::Secret { namespace: namespace.clone(), host, lifetime: args.certificate_lifetime }
+        }
+    };
+    rights::require(&api, &needed).await?;
+    if args.self_install.is_some() {
+        registration::install_resources(&api, namespace).await?;
+    }
+    let keeper = Keeper::start(api.clone(), source).await?;
+    Ok((api, keeper))
+}
+
+async fn loaded(cache: &Cache) {
+    while !cache.read(Store::has_loaded_once) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Stop {
+    Gently,
+    Now,
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn next(&mut self) -> Stop {
+        tokio::select! {
+            _ = self.terminate.recv() => Stop::Gently,
+            _ = self.interrupt.recv() => Stop::Now,
+        }
+    }
 }
 
 fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

@@ -3,7 +3,9 @@
 pub mod api;
 pub mod cache;
 pub mod certificate;
+pub mod configurations;
 pub mod connect;
+pub mod lease;
 pub mod lineage;
 pub mod queue;
 pub mod registration;

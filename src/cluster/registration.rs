@@ -33,6 +33,7 @@ use crate::{
 };
 
 pub const CONFIGURATION_NAME: &str = "sparkwarden";
+pub const SERVICE_NAME: &str = "sparkwarden";
 /// Spark gives up on its own request after 10 s.
 const TIMEOUT_SECONDS: u32 = 3;
 const POLL: Duration = Duration::from_millis(50);
@@ -75,10 +76,7 @@ fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Val
     let on_create = |name: &str, path: &str, resource: &str, roles: &[&str], conditions: Value| {
         let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "scope": "Namespaced"});
         let mut webhook = webhook(name, path, rule, conditions);
-        webhook["namespaceSelector"] = json!({"matchExpressions": [
-            {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": reach.excluded()},
-            {"key": keys::IGNORE, "operator": "NotIn", "values": ["true"]},
-        ]});
+        webhook["namespaceSelector"] = namespace_selector(reach);
         if !roles.is_empty() {
             webhook["objectSelector"] =
                 json!({"matchExpressions": [{"key": ROLE_LABEL, "operator": "In", "values": roles}]});
@@ -108,6 +106,18 @@ fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Val
     ]
 }
 
+fn namespace_selector(reach: &Reach) -> Value {
+    let excluded: Vec<&str> = reach.excluded().collect();
+    let mut expressions = vec![
+        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": excluded}),
+        json!({"key": keys::IGNORE, "operator": "NotIn", "values": ["true"]}),
+    ];
+    if reach.selection.opt_in {
+        expressions.push(json!({"key": keys::OPT_IN, "operator": "In", "values": ["true"]}));
+    }
+    json!({"matchExpressions": expressions})
+}
+
 async fn apply<K>(api: &Api, name: &str, object: impl Serialize) -> anyhow::Result<K>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
@@ -121,8 +131,8 @@ where
         .with_context(|| format!("cannot apply the {} {name}", K::kind(&())))
 }
 
-pub async fn install_resources(api: &Api, reach: &Reach) -> anyhow::Result<()> {
-    apply::<Namespace>(api, &reach.own_namespace, json!({})).await?;
+pub async fn install_resources(api: &Api, namespace: &str) -> anyhow::Result<()> {
+    apply::<Namespace>(api, namespace, json!({})).await?;
     for crd in crate::api::crds() {
         let name = crd.name_any();
         let established = async {

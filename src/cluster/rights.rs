@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::PostParams;
 
-use super::api::{Api, ApiError, timed};
+use super::{api::{Api, ApiError, timed}, certificate::SECRET_NAME, lease::LEASE_NAME, registration::CONFIGURATION_NAME};
 use crate::api::run::CRD_NAME;
 
 #[derive(Clone, Copy)]
@@ -13,10 +13,12 @@ pub struct Right<'a> {
     pub resource: &'a str,
     pub verbs: &'a [&'a str],
     pub name: Option<&'a str>,
+    /// `None` for the whole cluster.
+    pub namespace: Option<&'a str>,
 }
 
 const fn right<'a>(group: &'a str, resource: &'a str, verbs: &'a [&'a str]) -> Right<'a> {
-    Right { group, resource, verbs, name: None }
+    Right { group, resource, verbs, name: None, namespace: None }
 }
 
 pub const TO_SERVE: &[Right] = &[
@@ -42,6 +44,24 @@ pub const TO_INSTALL: &[Right] = &[
     right("admissionregistration.k8s.io", "validatingwebhookconfigurations", &["create", "patch"]),
 ];
 
+pub fn to_lead(namespace: &str) -> [Right<'_>; 1] {
+    let leases = right("coordination.k8s.io", "leases", &["get", "create", "update"]);
+    [Right { name: Some(LEASE_NAME), namespace: Some(namespace), ..leases }]
+}
+
+pub fn to_certify(namespace: &str) -> [Right<'_>; 3] {
+    let secrets = right("", "secrets", &["get", "create", "patch"]);
+    let ours = |resource| Right {
+        name: Some(CONFIGURATION_NAME),
+        ..right("admissionregistration.k8s.io", resource, &["get", "patch"])
+    };
+    [
+        Right { name: Some(SECRET_NAME), namespace: Some(namespace), ..secrets },
+        ours("mutatingwebhookconfigurations"),
+        ours("validatingwebhookconfigurations"),
+    ]
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum RightsError {
     #[error("missing rights across the cluster: {0}; grant them with a ClusterRole, or use a --context that has them")]
@@ -55,7 +75,9 @@ pub async fn require(api: &Api, rights: &[Right<'_>]) -> Result<(), RightsError>
         let allowed = try_join_all(right.verbs.iter().map(|verb| may(api, right, verb))).await?;
         let verbs: Vec<&str> =
             right.verbs.iter().zip(allowed).filter(|(_, allowed)| !allowed).map(|(verb, _)| *verb).collect();
-        Ok::<_, ApiError>((!verbs.is_empty()).then(|| format!("{} ({})", right.resource, verbs.join(", "))))
+        let only = right.namespace.zip(right.name).map(|(namespace, name)| format!(" {namespace}/{name}"));
+        let words = || format!("{}{} ({})", right.resource, only.unwrap_or_default(), verbs.join(", "));
+        Ok::<_, ApiError>((!verbs.is_empty()).then(words))
     }));
     let missing: Vec<String> = missing.await?.into_iter().flatten().collect();
     if missing.is_empty() { Ok(()) } else { Err(RightsError::Missing(missing.join(", "))) }
@@ -69,6 +91,7 @@ async fn may(api: &Api, right: &Right<'_>, verb: &str) -> Result<bool, ApiError>
         resource: Some(resource.to_owned()),
         subresource: subresource.map(Into::into),
         name: right.name.map(Into::into),
+        namespace: right.namespace.map(Into::into),
         verb: Some(verb.to_owned()),
         ..ResourceAttributes::default()
     };

@@ -12,12 +12,16 @@ use std::{
 use actix_web::{App, HttpResponse, HttpServer, dev::Server, web};
 
 use super::Telemetry;
-use crate::tracker::shell::Tracker;
+use crate::{api::moment::Moment, cluster::{certificate::Serving, lease::Elector}, tracker::shell::Tracker};
 
 pub struct Admin {
-    pub ready: AtomicBool,
+    /// The caches have loaded, and with `--self-install`, the webhook is registered.
+    pub started: AtomicBool,
+    pub stopping: Arc<AtomicBool>,
+    pub certificate: Arc<Serving>,
+    pub elector: Elector,
     pub telemetry: Arc<Telemetry>,
-    pub tracker: Arc<Tracker>,
+    pub tracker: Tracker,
 }
 
 pub fn serve(admin: Arc<Admin>, listener: TcpListener) -> io::Result<Server> {
@@ -39,13 +43,20 @@ async fn healthz(admin: web::Data<Admin>) -> HttpResponse {
 }
 
 async fn readyz(admin: web::Data<Admin>) -> HttpResponse {
-    match admin.ready.load(Ordering::Relaxed) {
-        true => HttpResponse::Ok().body("ready\n"),
-        false => HttpResponse::ServiceUnavailable().body("not ready\n"),
-    }
+    let why_not = if admin.stopping.load(Ordering::Relaxed) {
+        "stopping"
+    } else if !admin.started.load(Ordering::Relaxed) {
+        "starting"
+    } else if admin.certificate.expires().is_none_or(|expiry| expiry <= Moment::now()) {
+        "the certificate has expired"
+    } else {
+        return HttpResponse::Ok().body("ready\n");
+    };
+    HttpResponse::ServiceUnavailable().body(format!("not ready: {why_not}\n"))
 }
 
 async fn metrics(admin: web::Data<Admin>) -> HttpResponse {
+    admin.telemetry.metrics.replica(admin.elector.is_leading(), admin.certificate.expires());
     let text = admin.telemetry.metrics.render(&admin.tracker.census());
     HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text)
 }

@@ -15,6 +15,7 @@ use prometheus_client::{
 use crate::{
     api::{
         meta::Kind,
+        moment::Moment,
         reason::Reason,
         run::{Phase, RunStatus},
     },
@@ -56,6 +57,8 @@ pub struct Metrics {
     finalizers_waiting: Gauge,
     backlog_pods: Gauge,
     queue_depth: Gauge,
+    leader: Gauge,
+    certificate_expiry: Gauge,
     scrape: parking_lot::Mutex<()>,
 }
 
@@ -128,6 +131,13 @@ impl Metrics {
                 Gauge::default(),
             ),
             queue_depth: add(r, "queue_depth", "Work that is due and waits for the controller", Gauge::default()),
+            leader: add(r, "leader", "Whether this replica holds the Lease", Gauge::default()),
+            certificate_expiry: add(
+                r,
+                "certificate_expiry_timestamp_seconds",
+                "When the certificate that this replica serves expires",
+                Gauge::default(),
+            ),
             scrape: parking_lot::Mutex::default(),
             registry,
         }
@@ -189,6 +199,13 @@ impl Metrics {
 
     pub fn audit_failed(&self) {
         self.audit_errors.inc();
+    }
+
+    pub fn replica(&self, leading: bool, certificate_expiry: Option<Moment>) {
+        self.leader.set(leading.into());
+        self.certificate_expiry.set(certificate_expiry.unwrap_or_default().0);
+        // An alert on its increase would miss the first repair if the series began at 1.
+        drop(self.repairs.get_or_create(&vec![("kind", Kind::Pod.to_string())]));
     }
 
     pub fn render(&self, census: &Census) -> String {

@@ -8,7 +8,7 @@ use anyhow::Context;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::ListParams;
 
-use super::output::{Format, Namespaces, namespace_name, place};
+use super::output::{Format, Namespaces, place};
 use crate::{
     api::{
         meta::{Kind, Meta},
@@ -22,11 +22,12 @@ use crate::{
         lineage::no_run,
         store::{Store, StoredPolicy, Subject},
     },
-    settings::{Reach, Scope, Settings},
+    settings::{Reach, Scope, Selection, Settings},
     spark::{
         pod::Pod,
         role::{APP_ID_LABEL, CONFIG_MAP_SELECTOR, POD_SELECTOR},
     },
+    text::namespace_name,
     tracker::{
         plan::Action,
         shell::evidence::{decide, look},
@@ -50,13 +51,15 @@ pub struct Args {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     target: Target,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = args.target.connect().await?;
     let namespace = args.namespaces.resolve(&api);
-    let cache = Cache::new(api, args.settings, Reach { own_namespace: args.own_namespace });
+    let cache = Cache::new(api, args.settings, Reach { own_namespace: args.own_namespace, selection: args.selection });
     let mut gaps = Gaps::default();
     load(&cache, &namespace, &mut gaps).await?;
 

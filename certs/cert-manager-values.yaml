@@ -1,0 +1,4 @@
+# Chart values that go with cert-manager.yaml.
+tls:
+  existingSecret: sparkwarden-webhook
+  certManagerCertificate: sparkwarden-webhook

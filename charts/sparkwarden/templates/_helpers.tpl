@@ -1,0 +1,37 @@
+{{- define "sparkwarden.selector" -}}
+app.kubernetes.io/name: sparkwarden
+app.kubernetes.io/component: server
+{{- end }}
+
+{{- define "sparkwarden.labels" -}}
+app.kubernetes.io/name: sparkwarden
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* What the server's pods and the uninstall hook's have in common. */}}
+{{- define "sparkwarden.pod" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+enableServiceLinks: false
+{{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
+{{- with get $.Values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "sparkwarden.container" -}}
+{{- with .Values.image -}}
+image: {{ printf "%s%s" .repository (ternary (print "@" .digest) (print ":" (.tag | default $.Chart.AppVersion)) (not (empty .digest))) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+resources: {{ toJson .Values.resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

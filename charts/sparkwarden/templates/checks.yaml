@@ -1,0 +1,19 @@
+{{- /* Mistakes that the schema cannot put into words. This file renders nothing. */}}
+{{- with .Values.tls }}
+{{- $sources := len (compact (list .certManagerCertificate .caBundle)) }}
+{{- if and .existingSecret (ne $sources 1) }}
+{{- fail "tls.existingSecret needs exactly one of tls.certManagerCertificate and tls.caBundle" }}
+{{- else if and (not .existingSecret) $sources }}
+{{- fail "tls.certManagerCertificate and tls.caBundle need tls.existingSecret" }}
+{{- end }}
+{{- end }}
+{{- /* The chart's other objects must agree with these flags. */}}
+{{- $values := dict "--observe" "observe" "--opt-in" "namespaces.optIn" "--ignore-namespaces" "namespaces.ignore" "--tls-dir" "tls.existingSecret" }}
+{{- range .Values.extraArgs }}
+{{- $flag := splitList "=" . | first }}
+{{- if hasKey $values $flag }}
+{{- fail (printf "set the value %s in place of %s in extraArgs" (get $values $flag) $flag) }}
+{{- else if has $flag (list "--namespace" "--listen" "--admin-listen" "--self-install") }}
+{{- fail (printf "%s cannot be changed in extraArgs" $flag) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,9 @@
+{{- /* Helm never upgrades what is in a chart's crds/ folder, so these are templates. */}}
+{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- range .Files.Get "files/crds.yaml" | trimPrefix "---\n" | splitList "\n---\n" }}
+{{- $crd := fromYaml . }}
+{{- $_ := set $crd.metadata "labels" (include "sparkwarden.labels" $ | fromYaml) }}
+{{- $_ := set $crd.metadata "annotations" $keep }}
+---
+{{ toYaml $crd }}
+{{- end }}

@@ -1,0 +1,100 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "sparkwarden.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "sparkwarden.selector" . | fromYaml) (include "sparkwarden.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: sparkwarden
+      {{- include "sparkwarden.pod" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- include "sparkwarden.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      containers:
+        - name: sparkwarden
+          {{- include "sparkwarden.container" . | nindent 10 }}
+          args:
+            - serve
+            - --namespace={{ .Release.Namespace }}
+            {{- if .Values.observe }}
+            - --observe
+            {{- end }}
+            {{- if .Values.namespaces.optIn }}
+            - --opt-in
+            {{- end }}
+            {{- with .Values.namespaces.ignore }}
+            - --ignore-namespaces={{ join "," . }}
+            {{- end }}
+            {{- if .Values.tls.existingSecret }}
+            - --tls-dir=/tls
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - {name: SPARKWARDEN_LOG, value: {{ .Values.logLevel }}}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: admin, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            # A process that hangs will not act on SIGTERM either.
+            terminationGracePeriodSeconds: 2
+          {{- if .Values.tls.existingSecret }}
+          volumeMounts:
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: {{ .Values.tls.existingSecret | quote }}}
+          {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  # Broken replicas must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "sparkwarden.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,75 @@
+{{- $labels := merge (include "sparkwarden.labels" . | fromYaml) .Values.monitoring.labels }}
+{{- if .Values.monitoring.serviceMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: sparkwarden}
+  endpoints:
+    # The usage metrics' namespace is the tenant's, not ours.
+    - {port: admin, path: /metrics, honorLabels: true}
+{{- end }}
+{{- if .Values.monitoring.alerts }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  groups:
+    - name: sparkwarden
+      rules:
+        - alert: SparkwardenHasNoLeader
+          expr: absent(sparkwarden_leader == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica runs the controller, so deleted Spark pods stay Terminating and node drains wait.
+            description: Bring a replica back, or run `sparkwarden release --finalizers-only`.
+        - alert: SparkwardenWebhookMissesPods
+          expr: sum(increase(sparkwarden_repairs_total{kind="Pod"}[10m])) > 0
+          # Longer than the window, so that the one burst after an install or an outage does not fire it.
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Spark pods keep being admitted without the webhook, and so perhaps without policy.
+            description: Check that the API server can reach port 9443 of Sparkwarden's pods.
+        - alert: SparkwardenFinalizersWaiting
+          expr: max(sparkwarden_finalizers_waiting) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Ended or deleted Spark pods have been waiting for the controller for 10 minutes.
+            description: The leader's log says what it cannot write.
+        - alert: SparkwardenRunPendingTooLong
+          expr: max(sparkwarden_oldest_pending_run_age_seconds) > {{ int .Values.monitoring.pendingAlertSeconds }}
+          labels: {severity: info}
+          annotations:
+            summary: A Spark driver has not started.
+            description: "`kubectl get sparkruns -A` gives the reason."
+        - alert: SparkwardenCertificateExpiresSoon
+          expr: min(sparkwarden_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The webhook's certificate expires within a week and has not been renewed.
+            description: The replicas' logs say why; with cert-manager, its Certificate does.
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sparkwarden-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (dict) $labels (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  sparkwarden.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}

@@ -1,0 +1,60 @@
+# SECURITY.md gives the reason for each right.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sparkwarden
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [pods, configmaps], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [list, delete]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, delete]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  - {apiGroups: [sparkwarden.io], resources: [sparkruns], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [sparkwarden.io], resources: [sparkruns/status], verbs: [update]}
+  - {apiGroups: [sparkwarden.io], resources: [sparkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [sparkwarden.io], resources: [sparkpolicies/status], verbs: [patch]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [sparkruns.sparkwarden.io]
+    verbs: [get]
+  {{- if not .Values.tls.existingSecret }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [sparkwarden]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sparkwarden
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [sparkwarden], verbs: [get, create, update]}
+  {{- if not .Values.tls.existingSecret }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [sparkwarden-tls], verbs: [get, create, patch]}
+  {{- end }}
+{{- range list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ . }}Binding
+metadata:
+  name: sparkwarden
+  {{- if eq . "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "sparkwarden.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ . }}, name: sparkwarden}
+subjects:
+  - {kind: ServiceAccount, name: sparkwarden, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

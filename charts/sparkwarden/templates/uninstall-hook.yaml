@@ -1,0 +1,70 @@
+{{- /* Its rights exist only while an uninstall runs. Takes root and weight. */}}
+{{- define "sparkwarden.hook" -}}
+name: sparkwarden-release
+labels: {{- include "sparkwarden.labels" .root | nindent 2 }}
+annotations:
+  helm.sh/hook: pre-delete
+  helm.sh/hook-weight: {{ .weight | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{- if .Values.releaseOnUninstall }}
+{{- $rights := include "sparkwarden.hook" (dict "root" . "weight" 0) | nindent 2 }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- $rights }}
+  namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- $rights }}
+rules:
+  # It deletes nothing, but some clusters let only those who may delete an object change its owners.
+  - {apiGroups: [""], resources: [pods, configmaps], verbs: [list, patch, delete]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [sparkwarden]
+    verbs: [get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- $rights }}
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [sparkwarden], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [sparkwarden], verbs: [patch]}
+{{- range list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ . }}Binding
+metadata: {{- $rights }}
+  {{- if eq . "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ . }}, name: sparkwarden-release}
+subjects:
+  - {kind: ServiceAccount, name: sparkwarden-release, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{- include "sparkwarden.hook" (dict "root" . "weight" 1) | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  backoffLimit: 2
+  template:
+    metadata:
+      labels:
+        {{- merge (dict "app.kubernetes.io/component" "release") (include "sparkwarden.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      restartPolicy: Never
+      serviceAccountName: sparkwarden-release
+      {{- include "sparkwarden.pod" . | nindent 6 }}
+      containers:
+        - name: release
+          {{- include "sparkwarden.container" . | nindent 10 }}
+          args: [release, --stop-controller, --own-namespace={{ .Release.Namespace }}]
+{{- end }}

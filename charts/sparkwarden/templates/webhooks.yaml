@@ -1,0 +1,91 @@
+{{- /* A test holds these equal to what `sparkwarden serve --self-install` applies. */}}
+
+{{- define "sparkwarden.configuration" -}}
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: sparkwarden
+  labels: {{- include "sparkwarden.labels" . | nindent 4 }}
+  {{- with .Values.tls.certManagerCertificate }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ . }}
+  {{- end }}
+{{- end }}
+
+{{- /* Takes root, name and path, and optionally closed. */}}
+{{- define "sparkwarden.webhook" -}}
+name: {{ .name }}.{{ .path }}.sparkwarden.io
+clientConfig:
+  service: {name: sparkwarden, namespace: {{ .root.Release.Namespace | quote }}, port: 443, path: /{{ .path }}}
+  {{- with .root.Values.tls.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+admissionReviewVersions: [v1]
+failurePolicy: {{ if .closed }}Fail{{ else }}Ignore{{ end }}
+sideEffects: NoneOnDryRun
+timeoutSeconds: 3
+{{- end }}
+
+{{- /* Takes the same and resource, and optionally roles, and observed: In or NotIn. */}}
+{{- define "sparkwarden.onCreate" -}}
+{{ include "sparkwarden.webhook" . }}
+rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [{{ .resource }}], scope: Namespaced}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ concat (list "kube-system" .root.Release.Namespace) .root.Values.namespaces.ignore | toJson }}
+    - {key: sparkwarden.io/ignore, operator: NotIn, values: ["true"]}
+    {{- if .root.Values.namespaces.optIn }}
+    - {key: sparkwarden.io/opt-in, operator: In, values: ["true"]}
+    {{- end }}
+    {{- with .observed }}
+    - {key: sparkwarden.io/observe, operator: {{ . }}, values: ["true"]}
+    {{- end }}
+{{- with .roles }}
+objectSelector:
+  matchExpressions:
+    - {key: spark-role, operator: In, values: [{{ . }}]}
+{{- end }}
+{{- end }}
+
+kind: MutatingWebhookConfiguration
+{{ include "sparkwarden.configuration" . }}
+webhooks:
+  - {{ include "sparkwarden.onCreate" (dict "root" . "name" "pods" "path" "mutate" "resource" "pods" "roles" "driver, executor") | indent 4 | trim }}
+    matchConditions:
+      - name: not-a-mirror-or-placeholder
+        expression: >-
+          !has(object.metadata.annotations) ||
+          !["kubernetes.io/config.mirror","internal.yunikorn.apache.org/placeholder","yunikorn.apache.org/placeholder"].exists(key,
+          key in object.metadata.annotations && object.metadata.annotations[key] != 'false')
+  - {{ include "sparkwarden.onCreate" (dict "root" . "name" "configmaps" "path" "mutate" "resource" "configmaps" "roles" "executor") | indent 4 | trim }}
+---
+kind: ValidatingWebhookConfiguration
+{{ include "sparkwarden.configuration" . }}
+webhooks:
+  {{- $drivers := dict "root" . "name" "drivers" "path" "validate" "resource" "pods" "roles" "driver" }}
+  {{- if and .Values.validation.failClosed (not .Values.observe) }}
+  {{- /* An observed namespace refuses nothing, even in an outage. */}}
+  - {{ include "sparkwarden.onCreate" (merge (dict "closed" true "observed" "NotIn") $drivers) | indent 4 | trim }}
+  - {{ include "sparkwarden.onCreate" (merge (dict "name" "observed-drivers" "observed" "In") $drivers) | indent 4 | trim }}
+  {{- else }}
+  - {{ include "sparkwarden.onCreate" $drivers | indent 4 | trim }}
+  {{- end }}
+  - {{ include "sparkwarden.onCreate" (dict "root" . "name" "executors" "path" "validate" "resource" "pods" "roles" "executor") | indent 4 | trim }}
+  - {{ include "sparkwarden.onCreate" (dict "root" . "name" "settings" "path" "validate" "resource" "configmaps") | indent 4 | trim }}
+    matchConditions:
+      - name: a-spark-drivers-configuration
+        expression: >-
+          request.name.startsWith('spark-drv-') && request.name.endsWith('-conf-map') &&
+          has(object.data) && 'spark.properties' in object.data
+  - {{ include "sparkwarden.webhook" (dict "root" . "name" "policies" "path" "validate") | indent 4 | trim }}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [sparkwarden.io]
+        apiVersions: [v1alpha1]
+        resources: [sparkpolicies]
+        scope: Cluster
+    matchConditions:
+      - name: a-new-spec
+        expression: oldObject == null || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec

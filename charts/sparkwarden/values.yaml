@@ -1,0 +1,75 @@
+# Every object is named sparkwarden whatever the release is called, because a cluster has room for one install only.
+
+image:
+  # No image is published yet. docs/install.md shows how to build and push one.
+  repository: sparkwarden
+  # Empty means the chart's appVersion.
+  tag: ""
+  # Such as sha256:...; it takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# As in a pod: [{name: registry}]
+imagePullSecrets: []
+
+# Record, audit and label, but delete no workload, refuse nothing, and add no owner or finalizer.
+observe: false
+
+# kube-system, Sparkwarden's own namespace and those labelled sparkwarden.io/ignore=true are always left alone.
+namespaces:
+  # Work only in namespaces labelled sparkwarden.io/opt-in=true.
+  optIn: false
+  # More namespaces to leave alone, whatever their labels.
+  ignore: []
+
+validation:
+  # Refuse new drivers while no replica answers. Executors, and all that is only observed, are still admitted.
+  failClosed: false
+
+# The spec of a SparkPolicy named default; see docs/policy.md. Empty means none.
+defaultPolicy: {}
+
+# More flags of `sparkwarden serve`, from docs/flags.md: [--keep-succeeded=10m, --pending-timeout=2h]
+extraArgs: []
+# error, warn, info or debug.
+logLevel: info
+
+# By default Sparkwarden makes and rotates its own certificates; see certs/README.md.
+tls:
+  # A Secret with tls.crt and tls.key to serve in their place. It needs one of the two values below.
+  existingSecret: ""
+  # The cert-manager Certificate, in this namespace, whose CA cert-manager is to inject.
+  certManagerCertificate: ""
+  # The CA that signed it, in PEM.
+  caBundle: ""
+
+rbac:
+  # Let the built-in role view read SparkRuns, and edit and admin delete them too.
+  aggregate: true
+
+# Run `sparkwarden release` before an uninstall. Without it, Spark's pods keep a finalizer that nobody takes off.
+releaseOnUninstall: true
+
+# Each serves admission, and one leads the controller. With more than one there is a PodDisruptionBudget.
+replicas: 2
+# Memory grows with the number of Spark pods and runs. There is no limit, since a kill would come at the busiest time.
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty spreads the replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+
+monitoring:
+  # These two need the Prometheus operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap labelled grafana_dashboard=1, for Grafana's sidecar.
+  dashboard: false
+  # Added to all three, for your Prometheus or Grafana to select on.
+  labels: {}
+  # How long a run may be Pending before SparkwardenRunPendingTooLong fires.
+  pendingAlertSeconds: 1800

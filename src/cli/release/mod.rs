@@ -1,0 +1,117 @@
+//! `sparkwarden release`: the way out. It takes off what would outlive Sparkwarden, and deletes no workload.
+
+mod controller;
+mod progress;
+mod sweep;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+
+use crate::{
+    api::meta::Kind,
+    cluster::{api::Api, configurations::Configuration, connect::Target, registration::CONFIGURATION_NAME},
+    text::namespace_name,
+    tracker::plan::Hold,
+};
+use sweep::Sweep;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Release this namespace only, and leave the webhook configurations [default: every namespace]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    /// Release every namespace, which is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// For an outage: take off finalizers, and leave owners and the install as they are
+    #[arg(long)]
+    finalizers_only: bool,
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// First scale the Deployment sparkwarden to zero
+    #[arg(long, conflicts_with_all = ["namespace", "finalizers_only"])]
+    stop_controller: bool,
+    /// Sparkwarden's own namespace [default: that of the webhook's Service, or else sparkwarden]
+    #[arg(long, value_name = "NAME", value_parser = namespace_name)]
+    own_namespace: Option<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let api = args.target.connect().await?;
+    if !args.finalizers_only {
+        withdraw(&api, &args).await?;
+    }
+    let namespace = args.namespace.as_deref().unwrap_or_default();
+    let sweep = Sweep { api: &api, namespace, finalizers_only: args.finalizers_only };
+    if args.dry_run {
+        let found = sweep.find().await?;
+        for (namespace, change) in &found {
+            let what = match (change.hold == Hold::Release, change.drop_owners.is_empty()) {
+                (true, true) => "finalizer",
+                (true, false) => "finalizer and owner",
+                (false, _) => "owner",
+            };
+            say(format_args!("would release {} {namespace}/{}: {what}", change.kind, change.object.name));
+        }
+        say(format_args!("would release {}", tally(found.iter().map(|(_, change)| change.kind))));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let outcome = sweep.run().await?;
+    say(format_args!("released {}", tally(outcome.released.into_values())));
+    for failure in &outcome.failures {
+        eprintln!("{failure}");
+    }
+    let left = outcome.failures.len();
+    ensure!(left == 0, "{left} could not be released; remove the cause and run this again");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Sees to it that nothing puts back what the sweep takes off.
+async fn withdraw(api: &Api, args: &Args) -> anyhow::Result<()> {
+    let mut configurations = Configuration::read_all(api).await.context("cannot read the webhook configurations")?;
+    let mut entries = configurations.iter().flat_map(|configuration| &configuration.webhooks);
+    let served_from = entries.find_map(|entry| Some(entry.client_config.service.as_ref()?.namespace.clone()));
+    let home = args.own_namespace.clone().or(served_from).unwrap_or_else(|| "sparkwarden".to_owned());
+    if let Some(namespace) = &args.namespace {
+        ensure!(*namespace != home, "-n names the namespace to release, and {home} is Sparkwarden's own; leave -n out");
+        configurations.clear();
+    }
+    // A refusal must leave the install whole.
+    if !args.dry_run && !args.stop_controller {
+        controller::require_absent(api, &home).await?;
+    }
+    // Before the controller stops, or validation that fails closed would refuse drivers in between.
+    for configuration in &configurations {
+        let name = format!("{} {CONFIGURATION_NAME}", configuration.kind);
+        if args.dry_run {
+            say(format_args!("would delete {name}"));
+        } else {
+            configuration.delete().await.with_context(|| format!("cannot delete the {name}"))?;
+            say(format_args!("deleted {name}"));
+        }
+    }
+    match (args.stop_controller, args.dry_run) {
+        (true, true) => say(format_args!("would scale the Deployment {home}/{} to zero", controller::DEPLOYMENT)),
+        (true, false) => controller::stop(api, &home).await?,
+        (false, _) => {}
+    }
+    Ok(())
+}
+
+/// A reader that has gone away must not stop a release halfway.
+fn say(line: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+fn tally(kinds: impl Iterator<Item = Kind>) -> String {
+    let (pods, others): (Vec<_>, Vec<_>) = kinds.partition(|kind| *kind == Kind::Pod);
+    let count = |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    format!("{} and {}", count(pods.len(), "pod"), count(others.len(), "ConfigMap"))
+}
