@@ -109,6 +109,7 @@ start_control_plane() {
   # The garbage collector notices a new kind up to a minute late, so CRDs go in before it starts.
   [[ ! -e crds.yaml ]] || install_crds
   start_daemon controller-manager kube-controller-manager "${client[@]}" --controllers="$controllers" \
-    --root-ca-file=pki/ca.crt --service-account-private-key-file=pki/service-accounts.key
+    --use-service-account-credentials --root-ca-file=pki/ca.crt \
+    --service-account-private-key-file=pki/service-accounts.key
   await_daemon controller-manager kubectl get --raw /api/v1/namespaces/default/serviceaccounts/default
 }

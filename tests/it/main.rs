@@ -1,1 +1,7 @@
+//! Tests of the real binary, against a real API server and garbage collector. Those under `node` add a real kubelet.
+
+#![expect(clippy::unwrap_used, reason = "a helper that cannot do its job should fail the test")]
+
+mod admission;
 mod check;
+mod support;

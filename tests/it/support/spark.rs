@@ -1,0 +1,70 @@
+//! Real `spark-submit`, as the tenant.
+
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use super::{lab::Lab, tool};
+
+/// Short-lived JVMs on two cores.
+pub const JAVA_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
+
+#[derive(Clone, Copy)]
+pub struct Spark {
+    tool: &'static str,
+    pub image: &'static str,
+}
+
+pub const SPARK_3: Spark = Spark { tool: "spark-3.5", image: "sparkwarden.test/spark:3.5.10" };
+pub const SPARK_4: Spark = Spark { tool: "spark", image: "sparkwarden.test/spark:4.3.0" };
+
+impl Lab {
+    /// Settings that make a job small, as `--conf` arguments. Those in `conf` win.
+    pub fn spark_conf(&self, spark: Spark, conf: &[&str]) -> Vec<String> {
+        let defaults = [
+            format!("spark.kubernetes.namespace={}", self.ns),
+            format!("spark.kubernetes.container.image={}", spark.image),
+            format!("spark.driver.extraJavaOptions={JAVA_OPTIONS}"),
+            format!("spark.executor.extraJavaOptions={JAVA_OPTIONS}"),
+        ];
+        let fixed = [
+            "spark.kubernetes.authenticate.driver.serviceAccountName=spark",
+            "spark.kubernetes.allocation.batch.delay=200ms",
+            "spark.kubernetes.driver.request.cores=100m",
+            "spark.kubernetes.executor.request.cores=100m",
+            "spark.driver.memory=512m",
+            "spark.executor.memory=512m",
+            "spark.executor.instances=1",
+            "spark.ui.enabled=false",
+        ];
+        let all = defaults.into_iter().chain(fixed.iter().chain(conf).map(ToString::to_string));
+        all.flat_map(|setting| ["--conf".to_owned(), setting]).collect()
+    }
+
+    /// A cluster-mode submission, to which the caller adds the application. It returns once the driver is created.
+    pub fn spark_submit(&self, spark: Spark, name: &str, conf: &[&str]) -> Command {
+        let bin = tool(spark.tool);
+        let mut command = Command::new(bin.join("spark-submit"));
+        command.env("SPARK_HOME", bin.parent().unwrap()).env("JAVA_HOME", tool("java").parent().unwrap());
+        command.env("SPARK_SUBMIT_OPTS", JAVA_OPTIONS).env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
+        command.args([
+            "--master",
+            &format!("k8s://{}", self.admin.server()),
+            "--deploy-mode",
+            "cluster",
+            "--name",
+            name,
+        ]);
+        let ca = format!(
+            "spark.kubernetes.authenticate.submission.caCertFile={}",
+            self.plane().dir.join("pki/ca.crt").display()
+        );
+        let token = format!("spark.kubernetes.authenticate.submission.oauthToken={}", self.token(&Value::Null));
+        let pod_name = format!("spark.kubernetes.driver.pod.name={name}");
+        command.args(self.spark_conf(
+            spark,
+            &[&[&*ca, &token, &pod_name, "spark.kubernetes.submission.waitAppCompletion=false"], conf].concat(),
+        ));
+        command
+    }
+}
