@@ -1,8 +1,23 @@
 //! The HTTPS server around the webhook.
 
-use std::{io, net::TcpListener, sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
+use std::{
+    io,
+    net::TcpListener,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use actix_web::{App, HttpResponse, HttpServer, body::MessageBody, dev::{Server, ServiceRequest, ServiceResponse}, http::{ConnectionType, StatusCode}, middleware::{Next, from_fn}, web};
+use actix_web::{
+    App, HttpResponse, HttpServer,
+    body::MessageBody,
+    dev::{Server, ServiceRequest, ServiceResponse},
+    http::{ConnectionType, StatusCode},
+    middleware::{Next, from_fn},
+    web,
+};
 use futures::StreamExt;
 
 use super::{
@@ -17,13 +32,20 @@ const BODY_DEADLINE: Duration = Duration::from_secs(10);
 const DRAIN_LIMIT: usize = 64 << 20;
 const MOST_WORKERS: usize = 4;
 
-pub fn serve(webhook: Webhook, listener: TcpListener, tls: rustls::ServerConfig, stopping: Arc<AtomicBool>) -> io::Result<Server> {
+pub fn serve(
+    webhook: Webhook,
+    listener: TcpListener,
+    tls: rustls::ServerConfig,
+    stopping: Arc<AtomicBool>,
+) -> io::Result<Server> {
     let webhook = web::Data::from(Arc::new(webhook));
     let route =
         |path: &str, stage: Stage| web::resource(path).post(move |webhook, payload| review(stage, webhook, payload));
     let app = move || {
         App::new()
-            .app_data(webhook.clone()).app_data(web::Data::from(Arc::clone(&stopping))).wrap(from_fn(close_when_stopping))
+            .app_data(webhook.clone())
+            .app_data(web::Data::from(Arc::clone(&stopping)))
+            .wrap(from_fn(close_when_stopping))
             .service(route("/mutate", Stage::Mutate))
             .service(route("/validate", Stage::Validate))
     };

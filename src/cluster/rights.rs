@@ -4,7 +4,12 @@ use futures::future::try_join_all;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::PostParams;
 
-use super::{api::{Api, ApiError, timed}, certificate::SECRET_NAME, lease::LEASE_NAME, registration::CONFIGURATION_NAME};
+use super::{
+    api::{Api, ApiError, timed},
+    certificate::SECRET_NAME,
+    lease::LEASE_NAME,
+    registration::CONFIGURATION_NAME,
+};
 use crate::api::run::CRD_NAME;
 
 #[derive(Clone, Copy)]

@@ -12,7 +12,11 @@ use std::{
 use actix_web::{App, HttpResponse, HttpServer, dev::Server, web};
 
 use super::Telemetry;
-use crate::{api::moment::Moment, cluster::{certificate::Serving, lease::Elector}, tracker::shell::Tracker};
+use crate::{
+    api::moment::Moment,
+    cluster::{certificate::Serving, lease::Elector},
+    tracker::shell::Tracker,
+};
 
 pub struct Admin {
     /// The caches have loaded, and with `--self-install`, the webhook is registered.

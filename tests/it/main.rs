@@ -4,4 +4,5 @@
 
 mod admission;
 mod check;
+mod install;
 mod support;

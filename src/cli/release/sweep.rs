@@ -46,7 +46,8 @@ impl Sweep<'_> {
             for selector in [keys::RUN.to_owned(), format!("{ROLE_LABEL},!{}", keys::RUN)] {
                 let listed = self.api.list_meta(kind, self.namespace, ListParams::default().labels(&selector)).await;
                 let objects = listed.with_context(|| format!("cannot list {kind}s in {}", place(self.namespace)))?;
-                found.extend(objects.iter().filter_map(|meta| Some((meta.namespace.clone(), self.change(kind, meta)?))));
+                found
+                    .extend(objects.iter().filter_map(|meta| Some((meta.namespace.clone(), self.change(kind, meta)?))));
             }
         }
         Ok(found)

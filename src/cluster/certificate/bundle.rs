@@ -15,7 +15,8 @@ fn lacking<'a>(configuration: &'a Configuration, bundle: &'a str) -> impl Iterat
 
 pub async fn publish(configurations: &[Configuration], bundle: &str) -> anyhow::Result<()> {
     for configuration in configurations {
-        let entry = |entry: &Entry| json!({"name": entry.name, "clientConfig": {"caBundle": BASE64_STANDARD.encode(bundle)}});
+        let entry =
+            |entry: &Entry| json!({"name": entry.name, "clientConfig": {"caBundle": BASE64_STANDARD.encode(bundle)}});
         let entries: Vec<_> = lacking(configuration, bundle).map(entry).collect();
         if !entries.is_empty() {
             let kind = &configuration.kind;

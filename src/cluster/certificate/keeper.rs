@@ -59,7 +59,8 @@ pub struct Keeper {
 impl Keeper {
     /// Returns once there is a certificate to serve.
     pub async fn start(api: Api, source: Source) -> anyhow::Result<Self> {
-        let mut keeper = Self { serving: Arc::default(), bundle: None, api, source, publication: Publication::default() };
+        let mut keeper =
+            Self { serving: Arc::default(), bundle: None, api, source, publication: Publication::default() };
         keeper.refresh().await?;
         Ok(keeper)
     }

@@ -17,7 +17,8 @@ pub struct Serving(RwLock<Option<(Arc<CertifiedKey>, Moment)>>);
 
 impl Serving {
     pub fn server_config(self: &Arc<Self>) -> Result<ServerConfig, rustls::Error> {
-        let builder = ServerConfig::builder_with_provider(Arc::new(provider())).with_safe_default_protocol_versions()?;
+        let builder =
+            ServerConfig::builder_with_provider(Arc::new(provider())).with_safe_default_protocol_versions()?;
         Ok(builder.with_no_client_auth().with_cert_resolver(Arc::<Self>::clone(self)))
     }
 

@@ -34,7 +34,8 @@ impl Pair {
         let chain: Vec<_> = CertificateDer::pem_slice_iter(certificate.as_bytes()).map_while(Result::ok).collect();
         let term = chain.first().and_then(|first| term_of(first).ok()).context("tls.crt is not a PEM certificate")?;
         let private = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("tls.key is not a PEM private key")?;
-        let loaded = CertifiedKey::from_der(chain, private, &provider()).context("tls.crt and tls.key are not a pair")?;
+        let loaded =
+            CertifiedKey::from_der(chain, private, &provider()).context("tls.crt and tls.key are not a pair")?;
         Ok(Self { certificate, key, term, loaded: Arc::new(loaded) })
     }
 

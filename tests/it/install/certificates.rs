@@ -19,7 +19,8 @@ use crate::support::{
 fn authority(expires_in_year: i32) -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "sparkwarden-ca");
-    (params.is_ca, params.not_after) = (IsCa::Ca(BasicConstraints::Constrained(0)), date_time_ymd(expires_in_year, 1, 1));
+    (params.is_ca, params.not_after) =
+        (IsCa::Ca(BasicConstraints::Constrained(0)), date_time_ymd(expires_in_year, 1, 1));
     CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 }
 
@@ -46,7 +47,8 @@ fn replicas_agree_on_one_ca_and_repair_whatever_is_done_to_it() {
     let lab = Lab::on(Plane::pooled());
     lab.kubectl(&["-n", "sparkwarden", "delete", "secret", "sparkwarden-tls", "--ignore-not-found"]).ok();
     // The short lifetime makes them look more often.
-    let replicas: [Warden; 3] = Warden::together(&lab.plane().kubeconfig(), &["--certificate-lifetime=30s"], &lab.output);
+    let replicas: [Warden; 3] =
+        Warden::together(&lab.plane().kubeconfig(), &["--certificate-lifetime=30s"], &lab.output);
     let first = await_agreement(&lab, &replicas, "");
     assert_eq!(lab.output.log().matches("made a CA and a certificate").count(), 1);
 

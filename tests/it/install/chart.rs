@@ -39,7 +39,10 @@ fn wrong_values_are_refused_by_name() {
     let cases = [
         (json!({"namespaces": {"optin": true}}), "'optin' not allowed"),
         (json!({"namespaces": {"ignore": ["Not A Name"]}}), "/namespaces/ignore/0"),
-        (json!({"tls": {"existingSecret": "mine"}}), "needs exactly one of tls.certManagerCertificate and tls.caBundle"),
+        (
+            json!({"tls": {"existingSecret": "mine"}}),
+            "needs exactly one of tls.certManagerCertificate and tls.caBundle",
+        ),
         (json!({"tls": {"caBundle": "pem"}}), "need tls.existingSecret"),
         (json!({"extraArgs": ["--opt-in"]}), "set the value namespaces.optIn in place of --opt-in"),
         (json!({"extraArgs": ["--listen=:1"]}), "--listen cannot be changed"),
@@ -70,7 +73,8 @@ fn its_crds_are_the_binarys() {
         fs::write(&file, &printed).unwrap();
     }
     assert!(fs::read_to_string(file).unwrap() == printed, "stale; run UPDATE_GOLDEN=1 cargo test its_crds");
-    let specs = |crds: Vec<Value>| crds.iter().map(|crd| (name(crd).to_owned(), crd["spec"].clone())).collect::<Value>();
+    let specs =
+        |crds: Vec<Value>| crds.iter().map(|crd| (name(crd).to_owned(), crd["spec"].clone())).collect::<Value>();
     assert_eq!(specs(rendered("CustomResourceDefinition", &Value::Null)), specs(documents(&printed)));
 }
 
@@ -91,7 +95,10 @@ fn its_webhooks_are_those_of_self_install() {
         lab.serve(flags);
         for kind in CONFIGURATIONS {
             let charts = rendered(kind, &values).remove(0).with("/metadata/name", json!("with-defaults-filled-in"));
-            assert_eq!(comparable(lab.admin.dry_run(&charts).unwrap()), comparable(lab.admin.get(kind, "", "sparkwarden")));
+            assert_eq!(
+                comparable(lab.admin.dry_run(&charts).unwrap()),
+                comparable(lab.admin.get(kind, "", "sparkwarden"))
+            );
         }
         let args = &rendered("Deployment", &values)[0]["spec"]["template"]["spec"]["containers"][0]["args"];
         assert_eq!(*args, json!([&["serve", "--namespace=sparkwarden"], flags].concat()));
@@ -158,7 +165,8 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
 
     let crd = lab.admin.get("CustomResourceDefinition", "", "sparkruns.sparkwarden.io");
     let drop_names = r#"[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]"#;
-    lab.kubectl(&["patch", "crd", name(&crd), "--type=json", "--patch", drop_names, "--field-manager=older-chart"]).ok();
+    lab.kubectl(&["patch", "crd", name(&crd), "--type=json", "--patch", drop_names, "--field-manager=older-chart"])
+        .ok();
     let values = values.with("/defaultPolicy/rules/maxExecutors", json!(20));
     lab.helm(&["upgrade", "sparkwarden", CHART, "--force-conflicts"], &values).ok();
     assert_eq!(lab.admin.fresh(&crd)["spec"], crd["spec"]);

@@ -50,9 +50,13 @@ fn release_takes_off_all_that_is_ours_and_nothing_else() {
     for object in [&config_map, &laptops, &relabelled] {
         assert_has(&lab.admin.fresh(object)["metadata"], free.clone());
     }
-    let kept = json!({"finalizers": ["example.com/theirs"], "ownerReferences": null, "labels": job["metadata"]["labels"]});
+    let kept =
+        json!({"finalizers": ["example.com/theirs"], "ownerReferences": null, "labels": job["metadata"]["labels"]});
     assert_has(&lab.admin.fresh(&job)["metadata"], kept);
-    assert_has(&lab.admin.fresh(&its_executor)["metadata"], json!({"finalizers": null, "ownerReferences": [{"name": "job"}]}));
+    assert_has(
+        &lab.admin.fresh(&its_executor)["metadata"],
+        json!({"finalizers": null, "ownerReferences": [{"name": "job"}]}),
+    );
     assert_eq!(lab.cli(&["release"]).ok(), "released 0 pods and 0 ConfigMaps\n");
 
     lab.admin.delete_all("SparkRun", &lab.ns);
@@ -72,14 +76,18 @@ fn in_an_outage_finalizers_only_frees_held_pods_and_names_those_that_it_cannot()
     lab.admin.patch(&role, json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]}));
     until("the tenant may not patch", || lab.tenant.try_patch(&live, json!({})), Result::is_err).unwrap_err();
     let tenant = lab.tenant_kubeconfig();
-    let failed = lab.cli(&["release", "--finalizers-only", "-n", &lab.ns, "--kubeconfig", tenant.path().to_str().unwrap()]);
+    let failed =
+        lab.cli(&["release", "--finalizers-only", "-n", &lab.ns, "--kubeconfig", tenant.path().to_str().unwrap()]);
     assert_eq!((failed.code, &*failed.stdout), (1, "released 0 pods and 0 ConfigMaps\n"));
     assert_says(&failed.stderr, &format!("Pod {}/live: pods \"live\" is forbidden", lab.ns));
     assert_says(&failed.stderr, "2 could not be released");
 
     assert_eq!(lab.cli(&["release", "--finalizers-only"]).ok(), "released 2 pods and 0 ConfigMaps\n");
     assert_eq!((lab.admin.fresh(&deleted), is_registered(&lab)), (Value::Null, [true; 2]));
-    assert_has(&lab.admin.fresh(&live)["metadata"], json!({"finalizers": null, "ownerReferences": [{"kind": "SparkRun"}]}));
+    assert_has(
+        &lab.admin.fresh(&live)["metadata"],
+        json!({"finalizers": null, "ownerReferences": [{"kind": "SparkRun"}]}),
+    );
 
     lab.serve(&[]);
     lab.await_metadata(&live, json!({"finalizers": [FINALIZER]}));

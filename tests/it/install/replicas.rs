@@ -5,13 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::support::{
-    assert_says,
-    lab::Lab,
-    objects::driver,
-    plane::Plane,
-    replica::Connection,
-    until,
-    warden::Warden,
+    assert_says, lab::Lab, objects::driver, plane::Plane, replica::Connection, until, warden::Warden,
 };
 
 #[test]
@@ -58,7 +52,8 @@ fn a_leader_that_cannot_renew_steps_down_by_itself_and_goes_on_admitting() {
     let binding = json!({"kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": lab.ns}, "spec": spec});
     let binding = lab.admin.create(&binding);
 
-    let gave_up = |line: &str| line.contains("stopped leading: cannot renew the Lease") && line.contains("frozen by a test");
+    let gave_up =
+        |line: &str| line.contains("stopped leading: cannot renew the Lease") && line.contains("frozen by a test");
     until("it steps down", || lab.output.log(), |log| log.lines().any(gave_up));
     until("it tries again", || lab.output.log(), |log| log.contains("cannot take part in the election"));
     assert!(!lab.warden().leads());

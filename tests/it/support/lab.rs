@@ -90,6 +90,8 @@ impl Lab {
 
     pub fn kill(&mut self) {
         self.warden = None;
+        // The next process would wait it out.
+        self.admin.delete(&json!({"kind": "Lease", "metadata": {"name": "sparkwarden", "namespace": "sparkwarden"}}));
     }
 
     pub fn warden(&self) -> &Warden {

@@ -1,10 +1,12 @@
 //! What the integration tests share: a real control plane, the real binary, and a kubelet played by hand.
 
+pub mod helm;
 pub mod kube;
 pub mod kubelet;
 pub mod lab;
 pub mod objects;
 pub mod plane;
+pub mod replica;
 pub mod spark;
 pub mod warden;
 

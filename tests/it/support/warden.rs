@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{BINARY, until};
 
 pub struct Warden {
-    child: Child,
+    pub(super) child: Child,
     pub port: u16,
     admin_port: u16,
 }

@@ -120,7 +120,9 @@ fn another_leads_when_the_leader_is_killed(site: &Site, leader: &Value) {
 
 fn an_upgrade_and_a_rollback_replace_every_replica(site: &Site) {
     let changed = site::values().with("/extraArgs/2", json!("--keep-failed=1h"));
-    for (command, values) in [(["upgrade", "sparkwarden", CHART], changed), (["rollback", "sparkwarden", "1"], Value::Null)] {
+    for (command, values) in
+        [(["upgrade", "sparkwarden", CHART], changed), (["rollback", "sparkwarden", "1"], Value::Null)]
+    {
         let old = site.replicas();
         site.lab.helm(&[&command[..], &["--wait", "--timeout=90s"]].concat(), &values).ok();
         site.lab.await_gone(&old.iter().collect::<Vec<_>>());
@@ -144,7 +146,8 @@ fn only_spark_notices(lab: &Lab, outage: &str) -> Value {
 }
 
 fn await_repaired(site: &Site, missed: &Value) {
-    let marks = json!({"labels": {"platform": "spark"}, "finalizers": [FINALIZER], "ownerReferences": [{"kind": "SparkRun"}]});
+    let marks =
+        json!({"labels": {"platform": "spark"}, "finalizers": [FINALIZER], "ownerReferences": [{"kind": "SparkRun"}]});
     site.lab.await_metadata(missed, marks);
     site.await_settled();
     site.await_admission();
@@ -153,7 +156,10 @@ fn await_repaired(site: &Site, missed: &Value) {
 fn hung_replicas_delay_only_spark_and_are_restarted(site: &Site) {
     site.replicas().iter().for_each(|replica| site.signal(replica, "SIGSTOP"));
     await_repaired(site, &only_spark_notices(&site.lab, "hung"));
-    assert_has(&json!(site.replicas()), json!(vec![json!({"status": {"containerStatuses": [{"restartCount": 1}]}}); 2]));
+    assert_has(
+        &json!(site.replicas()),
+        json!(vec![json!({"status": {"containerStatuses": [{"restartCount": 1}]}}); 2]),
+    );
 }
 
 fn with_no_replica_pods_are_admitted_and_later_repaired(site: &Site) {
@@ -176,7 +182,10 @@ fn an_uninstall_leaves_a_job_to_finish(site: &Site) {
         assert_ne!(pod["metadata"]["ownerReferences"][0]["kind"], "SparkRun", "{}", name(&pod));
     }
     for pod in [&driver, &executor] {
-        assert_has(&lab.admin.fresh(pod), json!({"metadata": {"deletionTimestamp": null}, "status": {"phase": "Running"}}));
+        assert_has(
+            &lab.admin.fresh(pod),
+            json!({"metadata": {"deletionTimestamp": null}, "status": {"phase": "Running"}}),
+        );
     }
 
     fs::write(folder.path().join("go"), "").unwrap();

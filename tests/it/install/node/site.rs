@@ -65,7 +65,8 @@ impl Site {
 
     /// Waits until there are just two replicas, both ready.
     pub fn await_settled(&self) -> Vec<Value> {
-        let ready = json!({"metadata": {"deletionTimestamp": null}, "status": {"containerStatuses": [{"ready": true}]}});
+        let ready =
+            json!({"metadata": {"deletionTimestamp": null}, "status": {"containerStatuses": [{"ready": true}]}});
         let look = || self.replicas().iter().map(|pod| has(pod, &ready)).collect::<Vec<_>>();
         until("two replicas are ready", look, |ready| *ready == [true; 2]);
         self.replicas()

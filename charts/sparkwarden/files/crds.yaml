@@ -1,0 +1,796 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkruns.sparkwarden.io
+spec:
+  group: sparkwarden.io
+  names:
+    kind: SparkRun
+    plural: sparkruns
+    singular: sparkrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.appName
+      name: App
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.executors.running
+      name: Executors
+      type: integer
+    - jsonPath: .status.duration
+      name: Duration
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.submitter
+      name: Submitter
+      priority: 1
+      type: string
+    - jsonPath: .spec.launcher
+      name: Launcher
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One attempt of a Spark application. Only Sparkwarden writes it. Deleting it
+          deletes the pods that it owns.
+        properties:
+          spec:
+            description: What the application is, and who started it.
+            properties:
+              appId:
+                description: The application's id, from the label spark-app-selector. Ids can repeat.
+                nullable: true
+                type: string
+              appName:
+                description: The application's name, from the label spark-app-name.
+                nullable: true
+                type: string
+              executorConfigMap:
+                description: "Client mode: the name of the session's executor ConfigMap."
+                nullable: true
+                type: string
+              host:
+                description: "Client mode: the pod in which the driver runs, if that is proven."
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  uid:
+                    description: The object's uid.
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
+              launcher:
+                default: ""
+                description: What started the application, as far as its labels tell.
+                type: string
+              mode:
+                default: Cluster
+                description: Cluster if the driver has a pod of its own, otherwise Client.
+                enum:
+                - Cluster
+                - Client
+                type: string
+              startedUnder:
+                description: >-
+                  Digests of the policy rules that were enforced at the start. Later rules only
+                  warn for this run's executors.
+                nullable: true
+                type: string
+              submitter:
+                default: ""
+                description: "The Kubernetes user who created the driver (client mode: the first executor), or \"unknown\"."
+                type: string
+              unverifiedUser:
+                description: The proxy user or SPARK_USER. The launcher can put anything there.
+                nullable: true
+                type: string
+            type: object
+          status:
+            description: What has happened to the application.
+            nullable: true
+            properties:
+              cleanupAt:
+                description: "When Sparkwarden deletes the driver and so its logs (client mode: the executors). Absent if it will not."
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: >-
+                  Finished is True once the phase is final. PolicyViolated, ExecutorsRefused and
+                  CleanupHeld appear when true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              conf:
+                description: >-
+                  The keys of the Spark configuration, as key=value for sizes, counts and images
+                  only.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              confOmitted:
+                description: How many keys of the Spark configuration did not fit in conf.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              driver:
+                description: "Cluster mode: the driver pod."
+                nullable: true
+                properties:
+                  exitCode:
+                    description: The exit code of Spark's container.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  node:
+                    description: The node that it was scheduled on.
+                    nullable: true
+                    type: string
+                  pod:
+                    description: The pod's name.
+                    type: string
+                  uid:
+                    description: The pod's uid.
+                    type: string
+                required:
+                - pod
+                - uid
+                type: object
+              duration:
+                description: From startTime to finishTime.
+                nullable: true
+                type: string
+              executorFailures:
+                description: The last 10 executors that failed, oldest first.
+                items:
+                  properties:
+                    exitCode:
+                      description: The exit code of Spark's container.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    message:
+                      description: Why it failed, for a person.
+                      nullable: true
+                      type: string
+                    pod:
+                      description: The pod's name.
+                      type: string
+                    reason:
+                      description: Why it failed, in one word.
+                      type: string
+                    time:
+                      description: When it failed.
+                      format: date-time
+                      type: string
+                  required:
+                  - pod
+                  - reason
+                  - time
+                  type: object
+                type: array
+              executors:
+                default:
+                  failed: 0
+                  pending: 0
+                  removed: 0
+                  running: 0
+                  succeeded: 0
+                description: How many executor pods are in each state.
+                properties:
+                  failed:
+                    default: 0
+                    description: Exited otherwise, or were evicted, preempted or lost with their node.
+                    format: int64
+                    type: integer
+                  pending:
+                    default: 0
+                    description: Spark's container has not started.
+                    format: int64
+                    type: integer
+                  removed:
+                    default: 0
+                    description: Deleted while healthy, as dynamic allocation does.
+                    format: int64
+                    type: integer
+                  running:
+                    default: 0
+                    description: Spark's container runs.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    default: 0
+                    description: Exited with 0.
+                    format: int64
+                    type: integer
+                type: object
+              finishTime:
+                description: When the application ended, not when that was noticed.
+                format: date-time
+                nullable: true
+                type: string
+              history:
+                description: The last 20 changes of phase or reason, oldest first.
+                items:
+                  properties:
+                    phase:
+                      description: The phase that began.
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Killed
+                      - Ended
+                      type: string
+                    reason:
+                      description: Its reason.
+                      nullable: true
+                      type: string
+                    time:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                  required:
+                  - phase
+                  - time
+                  type: object
+                type: array
+              ledger:
+                default: {}
+                description: >-
+                  Sparkwarden's own notes, which let it resume after a restart. Not for other
+                  programs.
+                properties:
+                  announcedAt:
+                    description: When the phase, reason or message last went to the audit stream.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  configMapUid:
+                    description: "Client mode: the uid of the executor ConfigMap."
+                    nullable: true
+                    type: string
+                  counted:
+                    description: >-
+                      Digests of the uids of executors that are counted, and may still carry the
+                      finalizer.
+                    items:
+                      type: string
+                    type: array
+                  keptUntil:
+                    description: Until when the keep annotation holds this record.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  lastExecutorEnd:
+                    description: When the latest counted executor ended.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  leftoversCleared:
+                    description: The driver's Services and ConfigMaps are gone.
+                    type: boolean
+                  mebibyteSeconds:
+                    description: "Usage before rounding: MiB multiplied by seconds."
+                    format: int64
+                    type: integer
+                  millicoreSeconds:
+                    description: "Usage before rounding: millicores multiplied by seconds."
+                    format: int64
+                    type: integer
+                  podsVersion:
+                    description: How far the pod watch had come when that list last changed.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  reported:
+                    description: The audit stream has this run's finished line.
+                    type: boolean
+                  unannounced:
+                    description: The message has changed since then.
+                    type: boolean
+                type: object
+              message:
+                description: Why it is in this phase, for a person.
+                nullable: true
+                type: string
+              phase:
+                description: >-
+                  Where the application stands. Succeeded, Failed, Killed and Ended are final and
+                  never change.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Killed
+                - Ended
+                - null
+                nullable: true
+                type: string
+              reason:
+                description: Why it is in this phase, in one word.
+                nullable: true
+                type: string
+              startTime:
+                description: "When Spark's container started (client mode: when the session first appeared)."
+                format: date-time
+                nullable: true
+                type: string
+              usage:
+                default:
+                  cpuSeconds: 0
+                  memoryGiBSeconds: 0
+                description: >-
+                  Requests multiplied by time on a node, for the driver and executors that have
+                  ended.
+                properties:
+                  cpuSeconds:
+                    default: 0
+                    description: Requested cores multiplied by seconds.
+                    format: int64
+                    type: integer
+                  memoryGiBSeconds:
+                    default: 0
+                    description: Requested GiB multiplied by seconds.
+                    format: int64
+                    type: integer
+                type: object
+              violations:
+                description: The first 5 policy rules that the application broke.
+                items:
+                  properties:
+                    message:
+                      description: What was found, the limit, and what to change.
+                      type: string
+                    mode:
+                      description: "What was done: Enforce refused, Warn and Audit admitted."
+                      enum:
+                      - Enforce
+                      - Warn
+                      - Audit
+                      type: string
+                    policy:
+                      description: The SparkPolicy's name.
+                      type: string
+                    rule:
+                      description: The rule's name in it.
+                      type: string
+                    subject:
+                      description: "What broke it: driver, executor or settings."
+                      type: string
+                  required:
+                  - message
+                  - mode
+                  - policy
+                  - rule
+                  - subject
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: SparkRun
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkpolicies.sparkwarden.io
+spec:
+  group: sparkwarden.io
+  names:
+    kind: SparkPolicy
+    plural: sparkpolicies
+    singular: sparkpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.inForce
+      name: In force
+      type: boolean
+    - jsonPath: .status.message
+      name: Problem
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Labels, limits and clean-up times for the Spark applications of some namespaces.
+        properties:
+          spec:
+            description: >-
+              Labels, limits and clean-up times for the Spark applications of some
+              namespaces. All matching policies apply.
+            properties:
+              cleanup:
+                description: >-
+                  Overrides of the controller's clean-up times, in every mode. For each, the
+                  first policy by name wins.
+                nullable: true
+                properties:
+                  keepFailed:
+                    description: How long a driver and its logs stay after failure, such as 2d.
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d) ?)+)$
+                    type: string
+                  keepSucceeded:
+                    description: How long a driver and its logs stay after success, such as 10m.
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d) ?)+)$
+                    type: string
+                  maxRuntime:
+                    description: Ends an application that has run for this long.
+                    maxLength: 64
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d) ?)+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 0 would end every application at once; leave the field out instead
+                      rule: self.matches('[1-9]')
+                  pendingTimeout:
+                    description: Ends an application whose driver has not started after this long.
+                    maxLength: 64
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d) ?)+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 0 would end every application at once; leave the field out instead
+                      rule: self.matches('[1-9]')
+                type: object
+              exempt:
+                description: >-
+                  Creators of drivers whose applications no rule applies to. Exempting a gateway
+                  exempts all its users.
+                nullable: true
+                properties:
+                  groups:
+                    description: Exact group names.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  users:
+                    description: Exact user names, such as system:serviceaccount:kyuubi:server.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                type: object
+              ignoreContainers:
+                description: >-
+                  Injected containers that no rule looks at. Spark's own container is never
+                  ignored.
+                items:
+                  properties:
+                    image:
+                      description: >-
+                        A pattern as in allowedImages. It must match too, because tenants choose their
+                        containers' names.
+                      pattern: ^[-A-Za-z0-9_.:/@*\[\]]+$
+                      type: string
+                    name:
+                      description: The container's name, in which * is any text.
+                      type: string
+                  required:
+                  - image
+                  - name
+                  type: object
+                nullable: true
+                type: array
+              labels:
+                description: >-
+                  Labels to add to drivers and executors, in every mode. A label that is already
+                  there is never changed.
+                nullable: true
+                properties:
+                  fromDriver:
+                    description: Labels to copy from a driver to its executors.
+                    items:
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: this label steers other systems and is reserved
+                        rule: "!self.matches('^(spark-.*|kyuubi-unique-tag|queue|applicationId|yunikorn[.]apache[.]org/.*|kueue[.]x-k8s[.]io/.*|sparkoperator[.]k8s[.]io/.*|sparkwarden[.]io/.*|app[.]kubernetes[.]io/instance|argocd[.]argoproj[.]io/.*|istio[.]io/.*|.*[.]istio[.]io/.*)$')"
+                    maxItems: 256
+                    type: array
+                  fromNamespace:
+                    description: Labels to copy from the namespace. Another value on a pod is a violation.
+                    items:
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: this label steers other systems and is reserved
+                        rule: "!self.matches('^(spark-.*|kyuubi-unique-tag|queue|applicationId|yunikorn[.]apache[.]org/.*|kueue[.]x-k8s[.]io/.*|sparkoperator[.]k8s[.]io/.*|sparkwarden[.]io/.*|app[.]kubernetes[.]io/instance|argocd[.]argoproj[.]io/.*|istio[.]io/.*|.*[.]istio[.]io/.*)$')"
+                    maxItems: 256
+                    type: array
+                  set:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels with a fixed value. Another value on a pod is a violation.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "these labels steer other systems and are reserved: spark-*, kyuubi-unique-tag, queue, applicationId, yunikorn.apache.org/*, kueue.x-k8s.io/*, sparkoperator.k8s.io/*, sparkwarden.io/*, app.kubernetes.io/instance, argocd.argoproj.io/*, istio.io/*, *.istio.io/*"
+                      rule: >-
+                        self.all(key,
+                        !key.matches('^(spark-.*|kyuubi-unique-tag|queue|applicationId|yunikorn[.]apache[.]org/.*|kueue[.]x-k8s[.]io/.*|sparkoperator[.]k8s[.]io/.*|sparkwarden[.]io/.*|app[.]kubernetes[.]io/instance|argocd[.]argoproj[.]io/.*|istio[.]io/.*|.*[.]istio[.]io/.*)$'))
+                    - message: a key is not a valid label name
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              mode:
+                default: Warn
+                description: "What a violation does: Enforce refuses, Warn admits with a warning, Audit only records it."
+                enum:
+                - Enforce
+                - Warn
+                - Audit
+                type: string
+              namespaceSelector:
+                description: The namespaces that this policy covers. Without it, all of them.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Requirements that the namespace's labels must all meet.
+                    items:
+                      properties:
+                        key:
+                          description: The label to look at.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values, for In and NotIn.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          nullable: true
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 256
+                    nullable: true
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that the namespace must have, with these values.
+                    maxProperties: 256
+                    type: object
+                type: object
+              rules:
+                description: What applications may ask for.
+                nullable: true
+                properties:
+                  allowedImages:
+                    description: >-
+                      Patterns, one of which every container's image must match, such as
+                      registry.example.com/spark/*.
+                    items:
+                      pattern: ^[-A-Za-z0-9_.:/@*\[\]]+$
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  allowedServiceAccounts:
+                    description: The service accounts that drivers may run as, in which * is any text.
+                    items:
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  forbidHostAccess:
+                    description: >-
+                      Forbids privileged containers, hostPath volumes, and the host's network, PID
+                      and IPC namespaces.
+                    nullable: true
+                    type: boolean
+                  forbiddenConf:
+                    description: Spark settings that may not be set, in which * is any text.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  maxCpu:
+                    description: The most CPU that one pod may request, as the scheduler counts it.
+                    nullable: true
+                    properties:
+                      driver:
+                        description: "The limit for a driver: a quantity such as 4, 500m or 16Gi."
+                        minimum: 0.0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      executor:
+                        description: "The limit for each executor: a quantity such as 4, 500m or 16Gi."
+                        minimum: 0.0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  maxExecutors:
+                    description: >-
+                      The most executors that one application may run at once. Dynamic allocation
+                      then needs a maximum.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  maxMemory:
+                    description: >-
+                      The most memory that one pod may request, with Spark's overhead, as the
+                      scheduler counts it.
+                    nullable: true
+                    properties:
+                      driver:
+                        description: "The limit for a driver: a quantity such as 4, 500m or 16Gi."
+                        minimum: 0.0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      executor:
+                        description: "The limit for each executor: a quantity such as 4, 500m or 16Gi."
+                        minimum: 0.0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  requiredLabels:
+                    description: >-
+                      Labels that the driver must have (in client mode, the executors). Labels that
+                      policies add count.
+                    items:
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    nullable: true
+                    type: array
+                type: object
+            type: object
+          status:
+            description: Whether the controller applies the policy.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: InForce, for kubectl wait.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              inForce:
+                default: false
+                description: False if the policy is invalid, and so skipped as a whole.
+                type: boolean
+              message:
+                description: Why the policy is not in force.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SparkPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
