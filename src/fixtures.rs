@@ -106,7 +106,10 @@ impl PodJson {
     pub fn sidecar(self, state: Value) -> Self {
         self.edit(|pod| {
             pod["spec"]["containers"].as_array_mut().unwrap().insert(0, json!({"name": "proxy"}));
-            pod["status"]["containerStatuses"].as_array_mut().unwrap().insert(0, json!({"name": "proxy", "state": state}));
+            pod["status"]["containerStatuses"]
+                .as_array_mut()
+                .unwrap()
+                .insert(0, json!({"name": "proxy", "state": state}));
         })
     }
 
@@ -118,7 +121,8 @@ impl PodJson {
     pub fn deleted(self, second: i64, grace: i64) -> Self {
         self.edit(|pod| {
             let metadata = &mut pod["metadata"];
-            (metadata["deletionTimestamp"], metadata["deletionGracePeriodSeconds"]) = (json!(at(second + grace)), json!(grace));
+            (metadata["deletionTimestamp"], metadata["deletionGracePeriodSeconds"]) =
+                (json!(at(second + grace)), json!(grace));
             metadata["generation"] = json!(2);
         })
     }

@@ -3,5 +3,14 @@
 #![expect(clippy::unwrap_used, reason = "a helper that cannot do its job should fail the test")]
 
 mod admission;
+mod backlog;
 mod check;
+mod cleanup;
+mod finalizer;
+mod node;
+mod outcomes;
+mod policy;
+mod real_submit;
+mod sessions;
+mod startup;
 mod support;

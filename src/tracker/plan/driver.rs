@@ -121,7 +121,8 @@ impl Draft<'_> {
         if current.is_none_or(|current| current.meta.version != pod.meta.version) {
             return Ok(None);
         }
-        let last_words = self.status.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+        let wait = pod.waiting().map(|cause| self.explain_wait(pod, cause)).transpose()?;
+        let last_words = wait.map(|cause| format!(": {}", cause.message)).unwrap_or_default();
         Ok(Some(reason.because(format!("the driver {words} {limit}{last_words}"))))
     }
 }

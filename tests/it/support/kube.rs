@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{name, text};
+use super::{name, objects::Build, text};
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -45,10 +45,16 @@ fn home(object: &Value) -> Request {
     collection(text(&object["kind"]), text(&object["metadata"]["namespace"]))
 }
 
+/// Without the field that would bury every failure message.
+fn readable(mut object: Value) -> Value {
+    object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
+    object
+}
+
 macro_rules! call {
     ($kube:expr, $request:expr) => {
         match RUNTIME.block_on($kube.client.request::<Value>($request.unwrap())) {
-            Ok(value) => Ok(value),
+            Ok(value) => Ok(readable(value)),
             Err(kube::Error::Api(status)) => Err(status),
             Err(other) => Err(Status::failure(&other.to_string(), "Unreachable").boxed()),
         }
@@ -132,9 +138,8 @@ impl Kube {
     #[track_caller]
     pub fn list(&self, kind: &str, namespace: &str, labels: &str) -> Vec<Value> {
         let mut list = call!(self, collection(kind, namespace).list(&ListParams::default().labels(labels))).unwrap();
-        let mut items: Vec<Value> = serde_json::from_value(list["items"].take()).unwrap();
-        items.iter_mut().for_each(|item| item["kind"] = json!(kind));
-        items
+        let items: Vec<Value> = serde_json::from_value(list["items"].take()).unwrap();
+        items.into_iter().map(|item| readable(item).with("/kind", json!(kind))).collect()
     }
 
     pub fn try_patch(&self, object: &Value, patch: Value) -> Answer {

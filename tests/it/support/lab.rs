@@ -131,6 +131,14 @@ impl Lab {
         self.admin.list("SparkRun", &self.ns, "")
     }
 
+    /// All that Spark can have made in the namespace, as "Kind name".
+    pub fn leftovers(&self) -> Vec<String> {
+        let kinds = ["Pod", "Service", "ConfigMap", "Secret", "PersistentVolumeClaim", "NetworkPolicy"];
+        let objects = kinds.into_iter().flat_map(|kind| self.admin.list(kind, &self.ns, ""));
+        let sparks = objects.filter(|object| !matches!(name(object), "kube-root-ca.crt" | "script"));
+        sparks.map(|object| format!("{} {}", text(&object["kind"]), name(&object))).collect()
+    }
+
     /// The run that the object's label names.
     pub fn run(&self, object: &Value) -> Value {
         self.admin.get("SparkRun", text(&object["metadata"]["namespace"]), run_of(object))

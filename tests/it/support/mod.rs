@@ -11,7 +11,7 @@ pub mod warden;
 use std::{
     fmt::Debug,
     path::{Path, PathBuf},
-    process::{Command, Output},
+    process::{Child, Command, Output},
     time::{Duration, Instant},
 };
 
@@ -101,6 +101,16 @@ impl Ran {
     #[track_caller]
     pub fn json(self) -> Value {
         serde_json::from_str(&self.ok()).unwrap()
+    }
+}
+
+/// A process that ends with its test.
+pub struct Stopper(pub Child);
+
+impl Drop for Stopper {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 

@@ -43,28 +43,31 @@ impl Lab {
 
     /// A cluster-mode submission, to which the caller adds the application. It returns once the driver is created.
     pub fn spark_submit(&self, spark: Spark, name: &str, conf: &[&str]) -> Command {
+        let pod_name = format!("spark.kubernetes.driver.pod.name={name}");
+        let conf = [&[&*pod_name, "spark.kubernetes.submission.waitAppCompletion=false"], conf].concat();
+        let mut command = self.spark_command(spark, "spark.kubernetes.authenticate.submission", &conf);
+        command.args(["--deploy-mode", "cluster", "--name", name]);
+        command
+    }
+
+    /// A client-mode driver on this machine, which does not wait for its executors to start.
+    pub fn spark_client(&self, spark: Spark) -> Command {
+        let conf = ["spark.driver.host=127.0.0.1", "spark.scheduler.minRegisteredResourcesRatio=0"];
+        self.spark_command(spark, "spark.kubernetes.authenticate", &conf)
+    }
+
+    fn spark_command(&self, spark: Spark, credentials: &str, conf: &[&str]) -> Command {
         let bin = tool(spark.tool);
         let mut command = Command::new(bin.join("spark-submit"));
         command.env("SPARK_HOME", bin.parent().unwrap()).env("JAVA_HOME", tool("java").parent().unwrap());
-        command.env("SPARK_SUBMIT_OPTS", JAVA_OPTIONS).env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
-        command.args([
-            "--master",
-            &format!("k8s://{}", self.admin.server()),
-            "--deploy-mode",
-            "cluster",
-            "--name",
-            name,
-        ]);
-        let ca = format!(
-            "spark.kubernetes.authenticate.submission.caCertFile={}",
-            self.plane().dir.join("pki/ca.crt").display()
-        );
-        let token = format!("spark.kubernetes.authenticate.submission.oauthToken={}", self.token(&Value::Null));
-        let pod_name = format!("spark.kubernetes.driver.pod.name={name}");
-        command.args(self.spark_conf(
-            spark,
-            &[&[&*ca, &token, &pod_name, "spark.kubernetes.submission.waitAppCompletion=false"], conf].concat(),
-        ));
+        command
+            .env("SPARK_SUBMIT_OPTS", JAVA_OPTIONS)
+            .env("SPARK_LOCAL_IP", "127.0.0.1")
+            .env("KUBECONFIG", "/dev/null");
+        let ca = format!("{credentials}.caCertFile={}", self.plane().dir.join("pki/ca.crt").display());
+        let token = format!("{credentials}.oauthToken={}", self.token(&Value::Null));
+        command.stdin(Stdio::null()).args(["--master", &format!("k8s://{}", self.admin.server())]);
+        command.args(self.spark_conf(spark, &[&[&*ca, &token], conf].concat()));
         command
     }
 }

@@ -1,0 +1,140 @@
+//! The ways in which real jobs fail, each with the right reason.
+
+use std::{net::TcpListener, process::Stdio};
+
+use serde_json::{Value, json};
+
+use super::{WORK_THEN_WAIT, start};
+use crate::support::{
+    Stopper, assert_has, assert_says, name,
+    spark::{JAVA_OPTIONS, SPARK_3, SPARK_4},
+    text, until,
+};
+
+#[test]
+#[ignore = "needs the real node: hack/test node"]
+fn a_driver_killed_behind_a_sidecar_fails_and_its_leftovers_go() {
+    let lab = start(&["--leftover-grace", "3s"]);
+    let script = WORK_THEN_WAIT.replace("time.sleep(600)", "import os; os.system('pkill -9 java'); time.sleep(600)");
+    let sidecar = json!({"name": "proxy", "image": "sparkwarden.test/pause:1"});
+    let driver = lab.submit_script(SPARK_4, "zombie", &script, &[], &[sidecar]);
+    let message = "Spark's container exited with code 137 (it was killed by SIGKILL)";
+    lab.await_status(&driver, json!({"phase": "Failed", "reason": "Error", "message": message}));
+    let not_the_fence =
+        |left: &Vec<String>| left.iter().filter(|object| !object.starts_with("NetworkPolicy")).eq(["Pod zombie"]);
+    until("only the driver is left, for its logs", || lab.leftovers(), not_the_fence);
+    assert_has(
+        &lab.admin.fresh(&driver),
+        json!({"status": {"phase": "Running"}, "metadata": {"deletionTimestamp": null}}),
+    );
+}
+
+#[test]
+#[ignore = "needs the real node: hack/test node"]
+fn an_executor_that_the_kernel_kills_for_memory_is_oom_killed() {
+    let lab = start(&[]);
+    let touch_the_whole_heap = format!("spark.executor.extraJavaOptions={JAVA_OPTIONS} -Xms512m -XX:+AlwaysPreTouch");
+    let driver = lab.submit_script(
+        SPARK_4,
+        "hungry",
+        WORK_THEN_WAIT,
+        &[&touch_the_whole_heap, "spark.executor.memoryOverhead=1"],
+        &[],
+    );
+    let run = until("an executor has failed", || lab.run(&driver), |run| run["status"]["executorFailures"].is_array());
+    let message = "Spark's container exceeded its 513Mi memory limit";
+    assert_has(
+        &run["status"]["executorFailures"][0],
+        json!({"reason": "OOMKilled", "exitCode": 137, "message": message}),
+    );
+}
+
+#[test]
+#[ignore = "needs the real node: hack/test node"]
+fn drivers_that_never_start_say_why() {
+    let mut lab = start(&[]);
+    let no_image = lab.submit_script(
+        SPARK_4,
+        "no-image",
+        "",
+        &["spark.kubernetes.container.image=sparkwarden.test/absent:1"],
+        &[],
+    );
+    let too_big = lab.submit_script(SPARK_3, "too-big", "", &["spark.kubernetes.driver.request.cores=4000"], &[]);
+
+    // A webhook that never answers stalls spark-submit at its ConfigMap, where it is killed.
+    let silence = TcpListener::bind("127.0.0.1:0").unwrap();
+    let webhook = json!({
+        "name": "hung.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
+        "clientConfig": {"url": format!("https://{}/", silence.local_addr().unwrap())},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}],
+    });
+    lab.admin.create(
+        &json!({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": "hung"}, "webhooks": [webhook]}),
+    );
+    let submit = Stopper(
+        lab.spark_submit(SPARK_4, "abandoned", &[]).arg("local:///job.py").stderr(Stdio::null()).spawn().unwrap(),
+    );
+    let abandoned = until("the driver exists", || lab.admin.get("Pod", &lab.ns, "abandoned"), |pod| !pod.is_null());
+    drop(submit);
+
+    for (driver, reasons, words) in [
+        (&no_image, &["ErrImagePull", "ImagePullBackOff"][..], "cannot pull image sparkwarden.test/absent:1"),
+        (&too_big, &["Unschedulable"], "Insufficient cpu"),
+        (&abandoned, &["FailedMount"], "-conf-map\" not found"),
+    ] {
+        let run = until(
+            "the run says why it waits",
+            || lab.run(driver),
+            |run| reasons.contains(&text(&run["status"]["reason"])),
+        );
+        assert_eq!(run["status"]["phase"], "Pending");
+        assert_says(text(&run["status"]["message"]), words);
+    }
+    lab.serve(&["--pending-timeout", "1s"]);
+    until("nothing is left", || lab.leftovers(), Vec::is_empty);
+    assert_says(
+        text(&lab.await_status(&abandoned, json!({"reason": "PendingTimeout"}))["status"]["message"]),
+        "not found",
+    );
+}
+
+#[test]
+#[ignore = "needs the real node: hack/test node"]
+fn deletes_and_drains_while_the_controller_is_down_are_told_apart() {
+    let mut lab = start(&[]);
+    let alone = "spark.kubernetes.driver.master=local[1]";
+    let [deleted, drained] =
+        ["deleted", "drained"].map(|name| lab.submit_script(SPARK_4, name, WORK_THEN_WAIT, &[alone], &[]));
+    let survivor = lab.submit_script(SPARK_3, "survivor", WORK_THEN_WAIT, &[], &[]);
+    ["deleted", "drained", "survivor"].iter().for_each(|pod| lab.await_log(pod, "sum 45"));
+    let executor = lab.executors_of("survivor").remove(0);
+    lab.kill();
+
+    lab.tenant.delete(&deleted);
+    lab.tenant.delete(&executor);
+    let node = lab.admin.list("Node", "", "").remove(0);
+    // The drain waits for the finalizer, so it cannot finish yet.
+    let drain = lab.kubectl(&[
+        "drain",
+        name(&node),
+        "--force",
+        "--delete-emptydir-data",
+        "--pod-selector=spark-app-name=drained",
+        "--timeout=3s",
+    ]);
+    lab.kubectl(&["uncordon", name(&node)]).ok();
+    assert_says(&drain.stdout, "evicting pod");
+    for pod in [&deleted, &drained, &executor] {
+        lab.await_metadata(pod, json!({"deletionGracePeriodSeconds": 0}));
+    }
+
+    lab.serve(&[]);
+    lab.await_status(&deleted, json!({"phase": "Killed", "reason": "Deleted"}));
+    lab.await_status(&drained, json!({"phase": "Failed", "reason": "Evicted"}));
+    lab.await_status(
+        &survivor,
+        json!({"phase": "Running", "executors": {"removed": 1, "failed": 0}, "executorFailures": Value::Null}),
+    );
+    lab.await_gone(&[&deleted, &drained, &executor]);
+}
