@@ -2,6 +2,7 @@
 # The pinned version of everything that hack/tools installs.
 
 kube_version=${KUBE_VERSION:-1.34.3}
+oldest_kube_version=1.30.3
 etcd_version=3.4.16
 helm_version=4.2.0
 spark_version=4.3.0

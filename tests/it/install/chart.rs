@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fs, process::Command};
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionSpec;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -73,8 +74,9 @@ fn its_crds_are_the_binarys() {
         fs::write(&file, &printed).unwrap();
     }
     assert!(fs::read_to_string(file).unwrap() == printed, "stale; run UPDATE_GOLDEN=1 cargo test its_crds");
-    let specs =
-        |crds: Vec<Value>| crds.iter().map(|crd| (name(crd).to_owned(), crd["spec"].clone())).collect::<Value>();
+    // Typed, because Helm writes the bound 0.0 as 0.
+    let spec = |crd: &Value| serde_json::from_value::<CustomResourceDefinitionSpec>(crd["spec"].clone()).unwrap();
+    let specs = |crds: Vec<Value>| crds.iter().map(|crd| (name(crd).to_owned(), spec(crd))).collect::<Vec<_>>();
     assert_eq!(specs(rendered("CustomResourceDefinition", &Value::Null)), specs(documents(&printed)));
 }
 
@@ -143,7 +145,7 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
         ("get secrets/other -n sparkwarden", false),
         ("create secrets -n sparkwarden", false),
         ("get secrets/sparkwarden-tls", false),
-        ("create pods", false),
+        ("create pods -n default", false),
         ("patch mutatingwebhookconfigurations/sparkwarden", true),
         ("patch mutatingwebhookconfigurations/other", false),
     ];
