@@ -1,7 +1,10 @@
 //! Our two webhook configurations as they are in the cluster, whoever put them there.
 
-use k8s_openapi::api::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
+use k8s_openapi::{
+    api::admissionregistration::v1::{
+        MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
+    },
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use serde::Deserialize;
@@ -9,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     api::{Api, ApiError, FIELD_MANAGER, timed},
-    registration::CONFIGURATION_NAME,
+    registration::{CONFIGURATION_NAME, NAME_LABEL},
 };
 
 pub struct Configuration {
@@ -24,6 +27,8 @@ pub struct Configuration {
 pub struct Entry {
     pub name: String,
     pub client_config: WebhookClientConfig,
+    #[serde(default)]
+    namespace_selector: LabelSelector,
 }
 
 impl Configuration {
@@ -42,6 +47,12 @@ impl Configuration {
             }
         }
         Ok(found)
+    }
+
+    /// Sparkwarden's own namespace. The chart and `--self-install` both exclude it right after kube-system.
+    pub fn home(&self) -> Option<&str> {
+        let mut expressions = self.webhooks.first()?.namespace_selector.match_expressions.iter().flatten();
+        expressions.find(|expression| expression.key == NAME_LABEL)?.values.as_ref()?.get(1).map(String::as_str)
     }
 
     /// Merges these into the webhooks of their names. Fails if the configuration has changed since it was read.

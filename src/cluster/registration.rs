@@ -33,6 +33,7 @@ use crate::{
 };
 
 pub const CONFIGURATION_NAME: &str = "sparkwarden";
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub const SERVICE_NAME: &str = "sparkwarden";
 /// Spark gives up on its own request after 10 s.
 const TIMEOUT_SECONDS: u32 = 3;
@@ -109,7 +110,7 @@ fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Val
 fn namespace_selector(reach: &Reach) -> Value {
     let excluded: Vec<&str> = reach.excluded().collect();
     let mut expressions = vec![
-        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": excluded}),
+        json!({"key": NAME_LABEL, "operator": "NotIn", "values": excluded}),
         json!({"key": keys::IGNORE, "operator": "NotIn", "values": ["true"]}),
     ];
     if reach.selection.opt_in {

@@ -33,6 +33,7 @@ pub struct Census {
     pub runs: HashMap<(Phase, Option<Reason>), usize>,
     pub oldest_pending_seconds: u64,
     pub finalizers_waiting: usize,
+    pub oldest_finalizer_wait_seconds: u64,
     pub backlog_pods: usize,
     pub queue_depth: usize,
 }
@@ -55,6 +56,7 @@ pub struct Metrics {
     runs: Family<Labels, Gauge>,
     oldest_pending: Gauge,
     finalizers_waiting: Gauge,
+    oldest_finalizer_wait: Gauge,
     backlog_pods: Gauge,
     queue_depth: Gauge,
     leader: Gauge,
@@ -122,6 +124,12 @@ impl Metrics {
                 r,
                 "finalizers_waiting",
                 "Ended or deleted pods that still carry the finalizer",
+                Gauge::default(),
+            ),
+            oldest_finalizer_wait: add(
+                r,
+                "oldest_finalizer_wait_seconds",
+                "The longest that such a pod has waited since it ended or its grace period did",
                 Gauge::default(),
             ),
             backlog_pods: add(
@@ -220,6 +228,7 @@ impl Metrics {
         }
         self.oldest_pending.set(i64::try_from(census.oldest_pending_seconds).unwrap_or(i64::MAX));
         self.finalizers_waiting.set(gauge(census.finalizers_waiting));
+        self.oldest_finalizer_wait.set(i64::try_from(census.oldest_finalizer_wait_seconds).unwrap_or(i64::MAX));
         self.backlog_pods.set(gauge(census.backlog_pods));
         self.queue_depth.set(gauge(census.queue_depth));
         let mut text = String::new();

@@ -42,12 +42,13 @@ spec:
             summary: Spark pods keep being admitted without the webhook, and so perhaps without policy.
             description: Check that the API server can reach port 9443 of Sparkwarden's pods.
         - alert: SparkwardenFinalizersWaiting
-          expr: max(sparkwarden_finalizers_waiting) > 0
-          for: 10m
+          # By age, since on a busy cluster some pod is always waiting for a moment.
+          expr: max(sparkwarden_oldest_finalizer_wait_seconds) > 300
+          for: 5m
           labels: {severity: warning}
           annotations:
-            summary: Ended or deleted Spark pods have been waiting for the controller for 10 minutes.
-            description: The leader's log says what it cannot write.
+            summary: An ended or deleted Spark pod has been held for 10 minutes.
+            description: Look for write errors in the leader's log, and for a node that is down.
         - alert: SparkwardenRunPendingTooLong
           expr: max(sparkwarden_oldest_pending_run_age_seconds) > {{ int .Values.monitoring.pendingAlertSeconds }}
           labels: {severity: info}

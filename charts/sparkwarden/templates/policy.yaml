@@ -8,7 +8,7 @@ metadata:
   # Helm cannot create an object in the same pass as its CRD. So the first time it is a hook, marked for the next
   # upgrade to adopt.
   annotations:
-    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook: post-install,post-upgrade,post-rollback
     meta.helm.sh/release-name: {{ $.Release.Name | quote }}
     meta.helm.sh/release-namespace: {{ $.Release.Namespace | quote }}
   {{- end }}

@@ -36,7 +36,7 @@ pub struct Args {
     /// First scale the Deployment sparkwarden to zero
     #[arg(long, conflicts_with_all = ["namespace", "finalizers_only"])]
     stop_controller: bool,
-    /// Sparkwarden's own namespace [default: that of the webhook's Service, or else sparkwarden]
+    /// Sparkwarden's own namespace [default: as the webhook configurations show it, or else sparkwarden]
     #[arg(long, value_name = "NAME", value_parser = namespace_name)]
     own_namespace: Option<String>,
     #[command(flatten)]
@@ -76,9 +76,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Sees to it that nothing puts back what the sweep takes off.
 async fn withdraw(api: &Api, args: &Args) -> anyhow::Result<()> {
     let mut configurations = Configuration::read_all(api).await.context("cannot read the webhook configurations")?;
-    let mut entries = configurations.iter().flat_map(|configuration| &configuration.webhooks);
-    let served_from = entries.find_map(|entry| Some(entry.client_config.service.as_ref()?.namespace.clone()));
-    let home = args.own_namespace.clone().or(served_from).unwrap_or_else(|| "sparkwarden".to_owned());
+    let registered = configurations.iter().find_map(Configuration::home);
+    let home = args.own_namespace.as_deref().or(registered).unwrap_or("sparkwarden").to_owned();
     if let Some(namespace) = &args.namespace {
         ensure!(*namespace != home, "-n names the namespace to release, and {home} is Sparkwarden's own; leave -n out");
         configurations.clear();

@@ -129,7 +129,8 @@ impl Keeper {
             Some(secret) => secret,
             // RBAC can limit an apply to one name, which it cannot do for a POST.
             None => {
-                let empty = Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET_NAME}}));
+                let empty =
+                    Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET_NAME}}));
                 timed(secrets.patch(SECRET_NAME, &PatchParams::apply(FIELD_MANAGER), &empty)).await?
             }
         };

@@ -145,7 +145,12 @@ impl Store {
                 }
             }
             let members = space.pods.values().map(|entry| &entry.value.member);
-            census.finalizers_waiting += members.filter(|member| member.is_held() && !member.is_live()).count();
+            for Member { pod, .. } in members.filter(|member| member.is_held() && !member.is_live()) {
+                let since = pod.exit().map(|exit| exit.time).or(pod.meta.deletion.map(|deletion| deletion.timestamp));
+                let waited = now.seconds_since(since.unwrap_or(now));
+                census.finalizers_waiting += 1;
+                census.oldest_finalizer_wait_seconds = census.oldest_finalizer_wait_seconds.max(waited);
+            }
         }
         census
     }

@@ -127,6 +127,20 @@ fn every_metric_in_the_alerts_and_the_dashboard_exists() {
     until("no metric is missing", missing, Vec::is_empty);
 }
 
+#[test]
+fn the_finalizer_alert_sees_how_long_a_pod_has_been_held() {
+    let lab = Lab::start(&[]);
+    let job = lab.create(driver("d"));
+    let run = lab.await_status(&job, json!({"phase": "Pending"}));
+    let refused = || lab.admin.try_patch_status(&run, json!({"message": "probe"}), true).is_err();
+    let freeze = lab.forbid("UPDATE", "sparkruns/status", refused);
+    lab.exited(&job, 0, 600);
+    let waited = || lab.warden().metric("oldest_finalizer_wait_seconds", &[]);
+    until("it has waited for 10 minutes", waited, |seconds| (600.0..700.0).contains(seconds));
+    lab.admin.delete(&freeze);
+    until("nothing waits", waited, |seconds| *seconds == 0.0);
+}
+
 /// There is no node, so no replica ever answers.
 #[test]
 fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {

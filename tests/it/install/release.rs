@@ -16,7 +16,7 @@ fn is_registered(lab: &Lab) -> [bool; 2] {
 
 #[test]
 fn release_takes_off_all_that_is_ours_and_nothing_else() {
-    let mut lab = Lab::start(&["--lease-duration=3s"]);
+    let mut lab = Lab::start(&["--lease-duration=3s", "--namespace=platform"]);
     let (other_namespace, elsewhere) = (lab.ns.clone(), lab.create(driver("elsewhere")));
     lab.enter_new_namespace(json!({}));
     let job = lab.create(driver("job").with("/metadata/finalizers", json!(["example.com/theirs"])));
@@ -28,7 +28,7 @@ fn release_takes_off_all_that_is_ours_and_nothing_else() {
     let refused = lab.cli(&["release"]);
     assert_eq!((refused.code, is_registered(&lab)), (1, [true; 2]));
     assert_says(&refused.stderr, "still renews the Lease and would undo a release; stop it first");
-    assert_says(&lab.cli(&["release", "-n", "sparkwarden"]).stderr, "sparkwarden is Sparkwarden's own");
+    assert_says(&lab.cli(&["release", "-n", "platform"]).stderr, "platform is Sparkwarden's own");
 
     // Unlike `kill`, this leaves the Lease held.
     lab.warden().signal("KILL");
