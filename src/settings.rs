@@ -7,8 +7,10 @@ use crate::{
     spark::role::Role,
 };
 
+pub const HEADING: &str = "Tracking and clean-up";
+
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Tracking and clean-up")]
+#[command(next_help_heading = HEADING)]
 pub struct Settings {
     /// Record, audit and label, but delete no workload, refuse nothing, and add no owner or finalizer
     #[arg(long, env = "SPARKWARDEN_OBSERVE", action = ArgAction::SetTrue, value_parser = BoolishValueParser::new())]

@@ -1,1 +1,157 @@
+use serde_json::json;
 
+use super::*;
+use crate::{
+    api::reason::Reason,
+    fixtures::{PodJson, at, driver, executor},
+    spark::end::Outcome,
+};
+
+/// How the pod ended, for someone who sees only this version of it.
+fn ending(pod: &PodJson) -> String {
+    match pod.build().end(None).map(|end| end.outcome) {
+        None => "live".to_owned(),
+        Some(Outcome::Failed(cause)) => format!("{}: {}", cause.reason, cause.message),
+        Some(other) => format!("{other:?}"),
+    }
+}
+
+fn with_status(pod: PodJson, reason: &str, message: &str) -> PodJson {
+    pod.phase("Failed")
+        .edit(|pod| (pod["status"]["reason"], pod["status"]["message"]) = (json!(reason), json!(message)))
+}
+
+fn restarting(pod: PodJson, policy: &str) -> PodJson {
+    pod.phase("Running").edit(|pod| pod["spec"]["restartPolicy"] = json!(policy))
+}
+
+fn stopped_at(code: i32, second: i64) -> serde_json::Value {
+    json!({"terminated": {"exitCode": code, "finishedAt": at(second)}})
+}
+
+#[test]
+fn sparks_own_container_decides_the_outcome() {
+    let unmarked = |pod: PodJson| pod.edit(|pod| pod["spec"]["containers"][0]["env"] = json!([]));
+    let cases = [
+        (driver().running(), "live"),
+        (driver().exited(0, 9).with_running_sidecar(), "Succeeded"),
+        (driver().exited(0, 9).sidecar(stopped_at(1, 9)).phase("Failed"), "Succeeded"),
+        (driver().running().sidecar(stopped_at(1, 9)), "live"),
+        (
+            driver().exited(11, 9).with_running_sidecar(),
+            "Error: Spark's container exited with code 11 (too many executors failed)",
+        ),
+        (driver().exited(42, 9), "Error: Spark's container exited with code 42"),
+        (driver().exited_because(137, "OOMKilled", 9), "OOMKilled: Spark's container exceeded its 2Gi memory limit"),
+        (restarting(driver().exited(1, 9), "OnFailure"), "live"),
+        (restarting(driver().exited(0, 9), "OnFailure"), "Succeeded"),
+        (restarting(executor(1).exited(0, 9), "Always"), "live"),
+        (unmarked(driver().exited(1, 9)).with_running_sidecar(), "live"),
+        (
+            unmarked(driver().exited(1, 9)),
+            "Error: container main exited with code 1 (the application threw an error; see its log)",
+        ),
+        (driver().waiting("ErrImagePull", "no such host"), "live"),
+    ];
+    for (pod, expected) in cases {
+        assert_eq!(ending(&pod), expected, "{}", pod.0["status"]);
+    }
+}
+
+#[test]
+fn a_sidecar_that_copied_sparks_environment_decides_nothing() {
+    let pod = driver().running().sidecar(stopped_at(1, 9));
+    assert_eq!(
+        ending(&pod.edit(|pod| pod["spec"]["containers"][0]["env"] = pod["spec"]["containers"][1]["env"].clone())),
+        "live"
+    );
+}
+
+#[test]
+fn what_kubernetes_did_outranks_the_signal_that_it_used() {
+    let cases = [
+        (with_status(driver(), "Evicted", "low on memory"), "Evicted: low on memory"),
+        (with_status(driver().exited(143, 9), "Evicted", "low on memory"), "Evicted: low on memory"),
+        (
+            with_status(driver().exited_because(137, "ContainerStatusUnknown", 9), "Terminated", "shutting down"),
+            "NodeLost: shutting down",
+        ),
+        (with_status(driver().exited(143, 9), "DeadlineExceeded", "too long"), "DeadlineExceeded: too long"),
+        (with_status(driver(), "OutOfcpu", "no room"), "Error: the pod failed (OutOfcpu): no room"),
+        (driver().running().disrupted("DeletionByPodGC").phase("Failed"), "NodeLost: moved on"),
+        (driver().running().disrupted("PreemptionByScheduler"), "live"),
+        (driver().running().disrupted("PreemptionByScheduler").deleted(9, 30), "Preempted: moved on"),
+        (driver().running().disrupted("DeletionByTaintManager").deleted(9, 30), "NodeLost: moved on"),
+        (driver().exited(0, 9).with_running_sidecar().disrupted("EvictionByEvictionAPI").deleted(20, 30), "Succeeded"),
+    ];
+    for (pod, expected) in cases {
+        assert_eq!(ending(&pod), expected, "{}", pod.0["status"]);
+    }
+}
+
+#[test]
+fn a_pod_that_shows_both_an_exit_and_a_delete_tells_which_came_first() {
+    let cases = [
+        // The grace period still stands, so the time of the request is known.
+        (driver().exited(0, 12).deleted(10, 30), "Deleted"),
+        (driver().exited(0, 9).with_running_sidecar().deleted(10, 30), "Succeeded"),
+        // The kubelet's last delete has moved the timestamp.
+        (driver().exited(143, 9).deleted(10, 0), "Deleted"),
+        (driver().exited(0, 9).deleted(10, 0).reported_on(2), "Deleted"),
+        (driver().exited(0, 9).deleted(10, 0).reported_on(1), "Succeeded"),
+        (driver().exited(0, 9).deleted(10, 0), "Succeeded"),
+        (driver().exited(0, 9).sidecar(stopped_at(143, 20)).deleted(21, 0).reported_on(2), "Succeeded"),
+        (
+            driver().exited(143, 9).deleted(100, 0),
+            "Error: Spark's container exited with code 143 (it was stopped by SIGTERM)",
+        ),
+        (driver().exited_because(137, "ContainerStatusUnknown", 9).deleted(10, 0), "Deleted"),
+        (
+            executor(1).exited_because(137, "OOMKilled", 9).deleted(10, 0).reported_on(2),
+            "OOMKilled: Spark's container exceeded its 2Gi memory limit",
+        ),
+    ];
+    for (pod, expected) in cases {
+        assert_eq!(ending(&pod), expected, "{}", pod.0);
+    }
+    let ambiguous = driver().exited(0, 9).deleted(10, 0).build();
+    assert_eq!(ambiguous.end(Some(Order::DeletedFirst)).unwrap().outcome, Outcome::Deleted);
+}
+
+#[test]
+fn a_stuck_init_container_is_named() {
+    let with_init = |state: serde_json::Value| {
+        let pod = driver().waiting("PodInitializing", "").edit(|pod| {
+            pod["spec"]["initContainers"] = json!([{"name": "fetch", "image": "curl:9"}]);
+            pod["status"]["initContainerStatuses"] = json!([{"name": "fetch", "state": state}]);
+        });
+        pod.build().waiting().cloned().unwrap()
+    };
+    assert_eq!(with_init(json!({"running": {}})), Reason::Initializing.because("init container fetch is running"));
+    let pull = json!({"waiting": {"reason": "ImagePullBackOff", "message": "denied"}});
+    assert_eq!(with_init(pull), Reason::ImagePullBackOff.because("cannot pull image curl:9: denied"));
+}
+
+#[test]
+fn requests_are_what_the_scheduler_sets_aside() {
+    let pod = driver().edit(|pod| {
+        let asks = |cpu: &str, memory: &str| json!({"requests": {"cpu": cpu, "memory": memory}});
+        pod["spec"]["initContainers"] =
+            json!([{"restartPolicy": "Always", "resources": asks("100m", "64Mi")}, {"resources": asks("2", "1Mi")}]);
+        pod["spec"]["overhead"] = json!({"cpu": "50m", "memory": "1M"});
+    });
+    assert_eq!(pod.build().requests, Requests { millicores: 2150, mebibytes: 2048 + 64 + 1 });
+}
+
+#[test]
+fn the_proxy_user_is_the_reported_one_and_a_containers_last_words_are_not_kept() {
+    let with_args =
+        |args: &[&str]| driver().exited(1, 9).edit(|pod| pod["spec"]["containers"][0]["args"] = json!(args)).build();
+    assert_eq!(
+        with_args(&["driver", "--proxy-user", "ann", "--class", "Main"]).unverified_user.as_deref(),
+        Some("ann")
+    );
+    let pod = with_args(&["driver", "--class", "Main", "--proxy-user", "hunter2"]);
+    assert!(pod.status.as_ref().unwrap().get().contains("\"exitCode\":1"));
+    assert!(!format!("{pod:?}").contains("hunter2"));
+}
