@@ -5,16 +5,17 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, has,
+    has,
     helm::CHART,
     lab::Lab,
     name,
     objects::driver,
     plane::Plane,
     replica::{Connection, HOME},
-    repo, run, run_of, text, until,
+    run, run_of, text, until,
 };
 
+/// `hack/test` loads it.
 const IMAGE: &str = "sparkwarden.test/sparkwarden";
 
 pub struct Site {
@@ -30,21 +31,10 @@ pub fn values() -> Value {
     })
 }
 
-/// The value of the Dockerfile's last such instruction.
-fn instruction(word: &str) -> String {
-    let dockerfile = std::fs::read_to_string(repo("Dockerfile")).unwrap();
-    dockerfile.lines().rev().find_map(|line| line.strip_prefix(word)).unwrap().trim().to_owned()
-}
-
 impl Site {
     pub fn install() -> Self {
         let site = Self { lab: Lab::on(Plane::real_node()) };
-        let (lab, root) = (&site.lab, tempfile::tempdir().unwrap());
-        run(Command::new(repo("hack/rootfs")).arg(BINARY).arg(root.path())).ok();
-        let mut load = Command::new(repo("hack/cluster"));
-        load.arg("image").arg(&lab.plane().dir).arg(format!("{IMAGE}:test")).arg(root.path());
-        run(load.args([instruction("ENTRYPOINT"), instruction("USER")])).ok();
-
+        let lab = &site.lab;
         let _ = lab.admin.try_create(&json!({"kind": "Namespace", "metadata": {"name": HOME}}));
         let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         lab.admin.patch(&lab.admin.get("Namespace", "", HOME), restricted);
