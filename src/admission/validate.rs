@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     api::{
+        keys,
         meta::{Kind, Meta, Ref},
-        run::SparkRun,
+        run::{Mode, RunSpec, SparkRun},
     },
     cluster::{
         api::ApiError,
@@ -159,15 +160,20 @@ impl Webhook {
 
 /// `anchor` is the driver or host pod that the executor's owners name, which anyone could have written there.
 fn sent_by_the_application(executor: &Meta, user: &User, anchor: Option<&Ref>, run: Option<&SparkRun>) -> bool {
-    let host = run.and_then(|run| run.spec.host.as_ref());
-    // A session is found by names that can be copied, so its own host must match too.
-    let same_session = run.is_none_or(|run| run.spec.mode == crate::api::run::Mode::Cluster || host == anchor);
-    let from_anchor = anchor.is_some() && user.pod_in(&executor.namespace).as_ref() == anchor;
+    let sender = user.pod_in(&executor.namespace);
+    let from_anchor = anchor.is_some() && sender.as_ref() == anchor;
     let from_allocator = anchor.is_some() && allocator_link(executor).is_some() && user.is_workload_controller();
-    // A driver on a laptop, or one that was handed its submitter's credentials, has no pod of this namespace to show.
-    let as_submitter =
-        user.pod_in(&executor.namespace).is_none() && run.is_some_and(|run| run.spec.submitter == user.username);
-    same_session && (from_anchor || from_allocator || as_submitter)
+    let Some(RunSpec { mode, submitter, host, .. }) = run.map(|run| &run.spec) else {
+        return from_anchor || from_allocator;
+    };
+    match mode {
+        // A driver that was handed its submitter's credentials has no pod to show.
+        Mode::Cluster => from_anchor || from_allocator || (sender.is_none() && *submitter == user.username),
+        // A session that began unseen has no exemption to lend, and nobody to compare with.
+        Mode::Client if submitter == keys::UNKNOWN_SUBMITTER => true,
+        // A session is found by names that can be copied, so the anchor must be its own host.
+        Mode::Client => *submitter == user.username || (host.as_ref() == anchor && (from_anchor || from_allocator)),
+    }
 }
 
 fn whole_pod(review: &Review) -> Result<policy::Pod, ApiError> {

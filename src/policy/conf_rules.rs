@@ -4,7 +4,8 @@ use super::labels::DictatedLabels;
 use super::text::{glob, list};
 use super::verdict::Finding;
 use super::{Policy, Rule};
-use crate::spark::sizing::{self, Conf, Side, Unreadable};
+use crate::spark::role::Role;
+use crate::spark::sizing::{self, Conf, Unreadable};
 
 /// One application's settings before one policy.
 pub struct ConfCase<'a> {
@@ -12,14 +13,14 @@ pub struct ConfCase<'a> {
     pub dictated: &'a DictatedLabels<'a>,
     pub conf: &'a Conf,
     /// Whose settings to judge.
-    pub sides: Vec<Side>,
+    pub sides: Vec<Role>,
 }
 
 impl ConfCase<'_> {
     /// At most one finding for each side.
     pub fn check(&self, rule: Rule) -> Vec<Finding> {
         let each_side =
-            |check: &dyn Fn(Side) -> Option<Finding>| self.sides.iter().copied().filter_map(check).collect();
+            |check: &dyn Fn(Role) -> Option<Finding>| self.sides.iter().copied().filter_map(check).collect();
         match rule {
             Rule::SetLabels | Rule::NamespaceLabels => each_side(&|side| self.dictated_labels(rule, side)),
             // Labels may also come from a template or the command line, so only a pod can lack one.
@@ -34,7 +35,7 @@ impl ConfCase<'_> {
         }
     }
 
-    fn dictated_labels(&self, rule: Rule, side: Side) -> Option<Finding> {
+    fn dictated_labels(&self, rule: Rule, side: Role) -> Option<Finding> {
         let setting = |key| format!("spark.kubernetes.{side}.label.{key}");
         let clashes: Vec<_> = self
             .dictated
@@ -48,7 +49,7 @@ impl ConfCase<'_> {
         })
     }
 
-    fn image(&self, side: Side) -> Option<Finding> {
+    fn image(&self, side: Role) -> Option<Finding> {
         let (allowed, image) = (&self.policy.rules.allowed_images, sizing::image(self.conf, side)?);
         if allowed.iter().any(|pattern| pattern.matches(image.value)) {
             return None;
@@ -60,10 +61,10 @@ impl ConfCase<'_> {
         })
     }
 
-    fn service_account(&self, side: Side) -> Option<Finding> {
+    fn service_account(&self, side: Role) -> Option<Finding> {
         let key = "spark.kubernetes.authenticate.driver.serviceAccountName";
         let (allowed, account) = (&self.policy.rules.allowed_service_accounts, self.conf.get(key)?);
-        if side != Side::Driver || allowed.iter().any(|name| glob(name, account.trim())) {
+        if side != Role::Driver || allowed.iter().any(|name| glob(name, account.trim())) {
             return None;
         }
         Some(Finding {
@@ -73,7 +74,7 @@ impl ConfCase<'_> {
         })
     }
 
-    fn cpu(&self, side: Side) -> Option<Finding> {
+    fn cpu(&self, side: Role) -> Option<Finding> {
         let limit = self.policy.rules.max_cpu.of(side)?;
         let excess = sizing::cpu(self.conf, side).map(|cpu| {
             (cpu.value > limit).then(|| (format!("{} {} CPU", requests(side), cpu.value), format!("lower {}", cpu.key)))
@@ -81,7 +82,7 @@ impl ConfCase<'_> {
         over(limit, excess)
     }
 
-    fn memory(&self, side: Side) -> Option<Finding> {
+    fn memory(&self, side: Role) -> Option<Finding> {
         let limit = self.policy.rules.max_memory.of(side)?;
         let excess = sizing::memory(self.conf, side).map(|memory| {
             (memory.total() > limit).then(|| {
@@ -95,8 +96,8 @@ impl ConfCase<'_> {
         over(limit, excess)
     }
 
-    fn executors(&self, side: Side) -> Option<Finding> {
-        let limit = self.policy.rules.max_executors.filter(|_| side == Side::Executor)?;
+    fn executors(&self, side: Role) -> Option<Finding> {
+        let limit = self.policy.rules.max_executors.filter(|_| side == Role::Executor)?;
         let excess = sizing::executor_count(self.conf).map(|count| match count.value {
             None => Some(("dynamic allocation has no maximum".to_owned(), format!("set {}", count.key))),
             Some(most) => (most > limit)
@@ -114,7 +115,7 @@ impl ConfCase<'_> {
         Some(Finding { found, limit: format!("forbidden: {}", list(matched)?), fix: fix.to_owned() })
     }
 
-    fn host_access(&self, side: Side) -> Option<Finding> {
+    fn host_access(&self, side: Role) -> Option<Finding> {
         if !self.policy.rules.forbid_host_access {
             return None;
         }
@@ -128,8 +129,8 @@ impl ConfCase<'_> {
     }
 }
 
-fn requests(side: Side) -> &'static str {
-    if side == Side::Driver { "the driver requests" } else { "each executor requests" }
+fn requests(side: Role) -> &'static str {
+    if side == Role::Driver { "the driver requests" } else { "each executor requests" }
 }
 
 /// The finding for what was found over a limit, and its fix. A value that cannot be read is not known to be within

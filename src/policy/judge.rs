@@ -6,7 +6,8 @@ use super::pod_rules::PodCase;
 use super::verdict::Finding;
 use super::{Creator, Fingerprints, Labels, Pod, PodRole, Policy, PolicySet, Rule, Verdict, Violation};
 use crate::api::policy::Mode;
-use crate::spark::sizing::{self, Conf, Side};
+use crate::spark::role::Role;
+use crate::spark::sizing::{self, Conf};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Subject<'a> {
@@ -71,8 +72,8 @@ fn findings(policy: &Policy, subject: Subject<'_>, dictated: &DictatedLabels<'_>
         let case = PodCase::new(policy, dictated, pod, role, is_template, live);
         rules.iter().filter_map(|&rule| Some((rule, case.check(rule)?))).collect()
     };
-    let of_conf = |conf, sides: &[Side]| {
-        let sides = sides.iter().copied().filter(|&side| side == Side::Driver || sizing::has_executors(conf)).collect();
+    let of_conf = |conf, sides: &[Role]| {
+        let sides = sides.iter().copied().filter(|&side| side == Role::Driver || sizing::has_executors(conf)).collect();
         let case = ConfCase { policy, dictated, conf, sides };
         Rule::ALL.into_iter().flat_map(|rule| case.check(rule).into_iter().map(move |found| (rule, found))).collect()
     };
@@ -80,7 +81,7 @@ fn findings(policy: &Policy, subject: Subject<'_>, dictated: &DictatedLabels<'_>
         Subject::Pod(pod, role) => of_pod(pod, role, false, &Rule::ALL),
         Subject::Images(pod, role) => of_pod(pod, role, false, &[Rule::AllowedImages]),
         Subject::Template(pod, role) => of_pod(pod, role, true, &Rule::ALL),
-        Subject::Conf(conf) => of_conf(conf, &[Side::Executor]),
-        Subject::Defaults(conf) => of_conf(conf, &[Side::Driver, Side::Executor]),
+        Subject::Conf(conf) => of_conf(conf, &[Role::Executor]),
+        Subject::Defaults(conf) => of_conf(conf, &[Role::Driver, Role::Executor]),
     }
 }

@@ -28,7 +28,7 @@ pub use self::text::printable;
 pub use self::verdict::{Rule, Verdict, Violation};
 use crate::api::policy::{Cleanup, Limits, Mode};
 use crate::api::quantity::Quantity;
-use crate::spark::sizing::Side;
+use crate::spark::role::Role;
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -65,8 +65,8 @@ struct Rules {
 }
 
 impl Limits {
-    fn of(&self, side: Side) -> Option<Quantity> {
-        if side == Side::Driver { self.driver } else { self.executor }
+    fn of(&self, side: Role) -> Option<Quantity> {
+        if side == Role::Driver { self.driver } else { self.executor }
     }
 }
 

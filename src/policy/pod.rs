@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Labels;
 use crate::api::quantity::Quantity;
-use crate::spark::sizing::Side;
+use crate::spark::role::Role;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PodRole {
@@ -16,8 +16,8 @@ pub enum PodRole {
 }
 
 impl PodRole {
-    pub(super) fn side(self) -> Side {
-        if self == Self::Driver { Side::Driver } else { Side::Executor }
+    pub(super) fn side(self) -> Role {
+        if self == Self::Driver { Role::Driver } else { Role::Executor }
     }
 }
 

@@ -8,7 +8,7 @@ use super::text::{glob, list};
 use super::verdict::Finding;
 use super::{Pod, PodRole, Policy, Rule};
 use crate::api::policy::Limits;
-use crate::spark::sizing::Side;
+use crate::spark::role::Role;
 
 /// One pod before one policy.
 pub struct PodCase<'a> {
@@ -16,7 +16,7 @@ pub struct PodCase<'a> {
     dictated: &'a DictatedLabels<'a>,
     pod: &'a Pod,
     role: PodRole,
-    side: Side,
+    side: Role,
     is_template: bool,
     live_executors: usize,
     /// Where Spark's container cannot be told from the rest, any of them may be it, and none is ignored.
@@ -153,7 +153,7 @@ impl<'a> PodCase<'a> {
     }
 
     fn executors(&self) -> Option<Finding> {
-        let limit = self.policy.rules.max_executors.filter(|_| self.side == Side::Executor)?;
+        let limit = self.policy.rules.max_executors.filter(|_| self.side == Role::Executor)?;
         (self.live_executors >= limit as usize).then(|| Finding {
             found: format!("this executor would make {}", self.live_executors.saturating_add(1)),
             limit: format!("the limit is {limit}"),

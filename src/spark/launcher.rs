@@ -36,8 +36,8 @@ mod tests {
     #[test]
     fn each_launcher_is_known_by_its_labels() {
         let kubeflow = ("sparkoperator.k8s.io/launched-by-spark-operator", "true");
-        let cases: [(&[(&str, &str)], Mode, &str); 11] = [
-            (&[], Mode::Cluster, "spark-submit"),
+        let cases = [
+            (&[][..], Mode::Cluster, "spark-submit"),
             (&[("kyuubi-unique-tag", "b1")], Mode::Cluster, "kyuubi"),
             (&[("spark-app-name", "kyuubi-user-spark-sql-ann")], Mode::Client, "kyuubi"),
             (&[("spark-app-tag", "livy-batch-1")], Mode::Cluster, "livy"),

@@ -1,5 +1,7 @@
 //! Spark's own labels, and the two roles that they give a pod.
 
+use std::fmt;
+
 use crate::api::meta::Meta;
 
 pub const ROLE_LABEL: &str = "spark-role";
@@ -16,6 +18,15 @@ pub const CONFIG_MAP_SELECTOR: &str = "spark-role=executor";
 pub enum Role {
     Driver,
     Executor,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Driver => "driver",
+            Self::Executor => "executor",
+        })
+    }
 }
 
 impl Role {

@@ -1,29 +1,14 @@
 //! What Spark 3.5 and 4.x ask Kubernetes for, given their settings: images, CPU, memory and the number of executors.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use super::role::Role;
 use super::size::{self, Bare};
 use crate::api::quantity::Quantity;
 
 pub type Conf = BTreeMap<String, String>;
 
 /// Most settings exist twice, as `spark.driver.*` and `spark.executor.*`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Driver,
-    Executor,
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Driver => "driver",
-            Self::Executor => "executor",
-        })
-    }
-}
-
 /// A value, and the key that decides it, whether that is set or left to its default.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Setting<T> {
@@ -70,14 +55,14 @@ pub fn executor_count(conf: &Conf) -> Result<Setting<Option<u32>>, Unreadable> {
     Ok(Setting { value: count(conf, &key)?.or(Some(2)), key })
 }
 
-pub fn image(conf: &Conf, side: Side) -> Option<Setting<&str>> {
+pub fn image(conf: &Conf, side: Role) -> Option<Setting<&str>> {
     [format!("spark.kubernetes.{side}.container.image"), "spark.kubernetes.container.image".to_owned()]
         .into_iter()
         .find_map(|key| Some(Setting { value: conf.get(&key)?.trim(), key }))
 }
 
 /// The CPU request of Spark's container.
-pub fn cpu(conf: &Conf, side: Side) -> Result<Setting<Quantity>, Unreadable> {
+pub fn cpu(conf: &Conf, side: Role) -> Result<Setting<Quantity>, Unreadable> {
     for key in [format!("spark.kubernetes.{side}.request.cores"), format!("spark.{side}.cores")] {
         if let Some(value) = read(conf, &key, "a number of cores such as 2", |text| text.parse().ok())? {
             return Ok(Setting { key, value });
@@ -87,12 +72,12 @@ pub fn cpu(conf: &Conf, side: Side) -> Result<Setting<Quantity>, Unreadable> {
 }
 
 /// The memory request of Spark's container.
-pub fn memory(conf: &Conf, side: Side) -> Result<Memory, Unreadable> {
+pub fn memory(conf: &Conf, side: Role) -> Result<Memory, Unreadable> {
     let key = format!("spark.{side}.memory");
     let heap = size(conf, &key, Bare::Mebibytes)?.unwrap_or(Setting { key, value: 1024 });
     let overhead = overhead(conf, side, heap.value)?;
     let mut parts = vec![("heap", heap), ("overhead", overhead)];
-    if side == Side::Executor {
+    if side == Role::Executor {
         if flag(conf, "spark.memory.offHeap.enabled")? {
             parts.extend(size(conf, "spark.memory.offHeap.size", Bare::Bytes)?.map(|part| ("off-heap", part)));
         }
@@ -103,7 +88,7 @@ pub fn memory(conf: &Conf, side: Side) -> Result<Memory, Unreadable> {
     Ok(Memory { parts })
 }
 
-fn overhead(conf: &Conf, side: Side, heap: u64) -> Result<Setting<u64>, Unreadable> {
+fn overhead(conf: &Conf, side: Role, heap: u64) -> Result<Setting<u64>, Unreadable> {
     let key = format!("spark.{side}.memoryOverhead");
     // The YARN name is a deprecated alias, which Spark honours on every cluster manager.
     for key in [&key, &format!("spark.yarn.{side}.memoryOverhead")] {

@@ -1,5 +1,7 @@
 //! A run's phase, reason and counts, whatever happens to its pods and to the controller.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -8,7 +10,8 @@ use crate::support::{
     lab::Lab,
     name,
     objects::{Build, SECRET, driver, driver_config_map, executor},
-    run_of, text, until,
+    plane::Plane,
+    repo, run, run_of, text, until,
 };
 
 fn running_driver(lab: &Lab, pod: Value) -> Value {
@@ -325,4 +328,20 @@ fn without_finalizers_what_is_seen_is_recorded_and_what_is_not_is_lost() {
         &json!([held["metadata"], free["metadata"]]),
         json!([{"finalizers": [FINALIZER]}, {"finalizers": null}]),
     );
+}
+
+#[test]
+fn nothing_is_lost_when_the_api_server_restarts() {
+    let mut lab = Lab::on(Plane::disposable(true));
+    lab.serve(&["--keep-succeeded", "0"]);
+    let [ending, live] = ["ending", "live"].map(|name| running_driver(&lab, driver(name)));
+    let executor = lab.create(executor("e", "s").owned_by(&ending));
+    run(Command::new(repo("hack/cluster")).arg("restart-apiserver").arg(&lab.plane().dir)).ok();
+    until("the client has reconnected", || lab.admin.try_patch(&live, json!({})), Result::is_ok).unwrap();
+    lab.exit(&executor, 1);
+    lab.admin.delete(&executor);
+    lab.exit(&ending, 0);
+    lab.await_gone(&[&ending, &executor]);
+    lab.await_status(&ending, json!({"phase": "Succeeded", "executors": {"failed": 1}}));
+    lab.await_status(&live, json!({"phase": "Running"}));
 }

@@ -354,3 +354,17 @@ fn concurrent_creates_are_stopped_once_the_watch_shows_the_limit() {
         println!("{clients} clients overshot a limit of {LIMIT} by {}", created - LIMIT);
     }
 }
+
+#[test]
+fn a_session_that_began_unseen_keeps_its_executors_and_learns_its_host() {
+    let mut lab = Lab::start(&[]);
+    lab.apply_policy("p", enforce(json!({"allowedImages": ["none.example/*"]})));
+    lab.kill();
+    let kernel = lab.inside(&lab.create(plain_pod("notebook")));
+    let first = lab.create_as(&kernel, executor("first", "s"));
+    lab.serve(&[]);
+    let first = lab.await_adopted(&first);
+    assert_eq!(run_of(&lab.create_as(&kernel, executor("second", "s"))), run_of(&first));
+    until("the run knows its host", || lab.run(&first), |run| run["spec"]["host"]["name"] == "notebook");
+    lab.create_as(&kernel, executor("third", "s"));
+}

@@ -28,7 +28,7 @@ fn executor_memory_is_what_spark_requests() {
         ("executor.pyspark.memory=512 kubernetes.resource.type=python", "1920Mi"),
         ("driver.memory=64g driver.memoryOverhead=8g", "1408Mi"),
     ] {
-        assert_eq!(memory(&conf(settings), Side::Executor).unwrap().total().to_string(), expected, "{settings}");
+        assert_eq!(memory(&conf(settings), Role::Executor).unwrap().total().to_string(), expected, "{settings}");
     }
 }
 
@@ -38,7 +38,7 @@ fn a_driver_has_no_off_heap_or_pyspark_part() {
         "driver.memory=4g memory.offHeap.enabled=true memory.offHeap.size=1g \
          executor.pyspark.memory=1g kubernetes.resource.type=python",
     );
-    assert_eq!(memory(&conf, Side::Driver).unwrap().total().to_string(), "4505Mi");
+    assert_eq!(memory(&conf, Role::Driver).unwrap().total().to_string(), "4505Mi");
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn request_cores_outranks_cores() {
         ("executor.cores=4", "spark.executor.cores", "4"),
         ("executor.cores=4 kubernetes.executor.request.cores=0.5", "spark.kubernetes.executor.request.cores", "500m"),
     ] {
-        let cpu = cpu(&conf(settings), Side::Executor).unwrap();
+        let cpu = cpu(&conf(settings), Role::Executor).unwrap();
         assert_eq!((cpu.key.as_str(), cpu.value.to_string().as_str()), (key, expected));
     }
 }
@@ -69,9 +69,9 @@ fn dynamic_allocation_is_unlimited_until_it_has_a_maximum() {
 #[test]
 fn a_sides_own_image_outranks_the_shared_one() {
     let conf = conf("kubernetes.container.image=shared kubernetes.executor.container.image=own");
-    assert_eq!(image(&conf, Side::Executor).unwrap().value, "own");
-    assert_eq!(image(&conf, Side::Driver).unwrap().value, "shared");
-    assert_eq!(image(&Conf::new(), Side::Driver), None);
+    assert_eq!(image(&conf, Role::Executor).unwrap().value, "own");
+    assert_eq!(image(&conf, Role::Driver).unwrap().value, "shared");
+    assert_eq!(image(&Conf::new(), Role::Driver), None);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn an_unreadable_value_is_named_by_its_key_only() {
         ("executor.memoryOverheadFactor=NaN", "spark.executor.memoryOverheadFactor is not a factor such as 0.2"),
         ("memory.offHeap.enabled=yes", "spark.memory.offHeap.enabled is not true or false"),
     ] {
-        assert_eq!(memory(&conf(settings), Side::Executor).unwrap_err().to_string(), message);
+        assert_eq!(memory(&conf(settings), Role::Executor).unwrap_err().to_string(), message);
     }
 }
 
@@ -93,7 +93,7 @@ proptest! {
     fn a_larger_heap_never_asks_for_less(a: u64, b: u64, shift in 0..64, factor in 0.0..3.0) {
         let total = |heap: u64| {
             let conf = conf(&format!("executor.memory={} executor.memoryOverheadFactor={factor}", heap >> shift));
-            memory(&conf, Side::Executor).unwrap().total()
+            memory(&conf, Role::Executor).unwrap().total()
         };
         prop_assert!(total(a.min(b)) <= total(a.max(b)));
     }

@@ -18,7 +18,7 @@ use crate::{
 pub enum Action {
     Amend(Amendment),
     Delete(Removal),
-    /// Complete a record that a ConfigMap began, which says less than a pod.
+    /// Complete a record whose first object said less than later ones do.
     Describe(RunSpec),
     /// Find the run that this pod really belongs to.
     Rehome(Uid),

@@ -3,6 +3,8 @@
 use super::{Action, Draft, POLL};
 use crate::{
     api::{
+        keys,
+        meta::Kind,
         moment::Moment,
         reason::{Cause, Reason},
         run::{Phase, RunSpec},
@@ -28,15 +30,17 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// A ConfigMap has no app name, and an executor that the webhook missed names no host. Later executors do.
     fn describe_session(&mut self) {
         let stored = &self.run.spec;
-        if let (None, Some(executor)) = (&stored.app_name, self.cast.executors.first()) {
-            let spec = RunSpec {
-                app_id: stored.app_id.clone(),
-                started_under: stored.started_under.clone(),
-                ..executor_spec(&executor.pod, &stored.submitter, stored.host.as_ref())
-            };
-            self.plan.actions.extend(spec.app_name.is_some().then_some(Action::Describe(spec)));
+        let Some(executor) = self.cast.executors.first() else { return };
+        let missed = stored.submitter == keys::UNKNOWN_SUBMITTER;
+        let owner =
+            || self.cast.executors.iter().find_map(|executor| executor.meta().owner(Kind::Pod)).filter(|_| missed);
+        let told = executor_spec(&executor.pod, &stored.submitter, stored.host.as_ref().or_else(owner));
+        if (stored.app_name.is_none() && told.app_name.is_some()) || stored.host != told.host {
+            let spec = RunSpec { app_id: stored.app_id.clone(), started_under: stored.started_under.clone(), ..told };
+            self.plan.actions.push(Action::Describe(spec));
         }
     }
 

@@ -54,13 +54,17 @@ impl Memo {
         (self.failures, self.unwritable_since) = (0, None);
     }
 
-    /// Of the notes that a plan repeats until something changes, those that the last plan did not have.
+    /// Of the notes that plans repeat until something changes, those that have not been said.
     pub fn news<'a>(&mut self, notes: &'a [Note]) -> Vec<&'a Note> {
-        let fingerprint = |note: &Note| {
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((note.topic, &note.pod, &note.message))
-        };
-        let news = notes.iter().filter(|note| !self.said.contains(&fingerprint(note))).collect();
-        self.said = notes.iter().map(fingerprint).collect();
-        news
+        notes.iter().filter(|note| self.said.insert(fingerprint(note))).collect()
     }
+
+    /// Forgets what has been said, but for what a plan that was carried out in full still repeats.
+    pub fn keep_said(&mut self, notes: &[Note]) {
+        self.said = notes.iter().map(fingerprint).collect();
+    }
+}
+
+fn fingerprint(note: &Note) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((note.topic, &note.pod, &note.message))
 }

@@ -78,6 +78,7 @@ impl Tracker {
             self.backlog.add(key.clone(), Duration::ZERO);
         }
         self.carry_out(key, &view, &plan).await?;
+        self.memos.with(key, |memo| memo.keep_said(&plan.standing_notes));
         if plan.overflow && plan.status.is_none() && plan.actions.is_empty() {
             return Err(Failure::Recording(ApiError::Stuck("the pod watch does not show the last releases".into())));
         }

@@ -65,11 +65,11 @@ fn drivers_that_never_start_say_why() {
     // A webhook that never answers stalls spark-submit at its ConfigMap, where it is killed.
     let silence = TcpListener::bind("127.0.0.1:0").unwrap();
     let webhook = json!({
-        "name": "hung.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
+        "name": "hung.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30, "failurePolicy": "Fail",
         "clientConfig": {"url": format!("https://{}/", silence.local_addr().unwrap())},
         "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}],
     });
-    lab.admin.create(
+    let hung = lab.admin.create(
         &json!({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": "hung"}, "webhooks": [webhook]}),
     );
     let submit = Stopper(
@@ -77,6 +77,7 @@ fn drivers_that_never_start_say_why() {
     );
     let abandoned = until("the driver exists", || lab.admin.get("Pod", &lab.ns, "abandoned"), |pod| !pod.is_null());
     drop(submit);
+    lab.admin.delete(&hung);
 
     for (driver, reasons, words) in [
         (&no_image, &["ErrImagePull", "ImagePullBackOff"][..], "cannot pull image sparkwarden.test/absent:1"),

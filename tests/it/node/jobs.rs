@@ -22,7 +22,7 @@ fn a_job_that_succeeds_carries_its_labels_and_leaves_nothing() {
         let conf = ["spark.kubernetes.driver.label.pipeline=daily", "spark.executor.memory=1100m"];
         run(lab.spark_submit(spark, "pi", &conf).args(["local:///opt/spark/examples/src/main/python/pi.py", "1"])).ok();
         let driver = lab.admin.get("Pod", &lab.ns, "pi");
-        let executor = until("there is an executor", || lab.executors_of("pi").pop(), Option::is_some).unwrap();
+        let executor = until("there is an executor", || lab.executors_of("pythonpi").pop(), Option::is_some).unwrap();
         let labels =
             json!({"platform": "spark", "team": "ads", "pipeline": "daily", "sparkwarden.io/run": run_of(&driver)});
         [&driver, &executor].iter().for_each(|pod| assert_has(&pod["metadata"]["labels"], labels.clone()));
