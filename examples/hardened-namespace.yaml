@@ -17,5 +17,6 @@ spec:
     allowedServiceAccounts: [spark]
     forbidHostAccess: true
     forbiddenConf:
-      - spark.kubernetes.authenticate.*.oauthToken
+      - spark.kubernetes.authenticate.oauthToken
+      - spark.kubernetes.authenticate.driver.oauthToken
       - spark.hadoop.fs.s3a.*secret.key

@@ -82,7 +82,8 @@ impl Arrival<'_> {
         self.join(&name, user, None);
         self.marks.hold = self.webhook.cache.settings.holds(Role::Driver, self.scope);
         if !self.review.dry_run {
-            let run = self.webhook.cache.create_run(&self.new_run(&name, driver_spec(driver, user))).await?;
+            let spec = RunSpec { started_under: self.rules_in_force(), ..driver_spec(driver, user) };
+            let run = self.webhook.cache.create_run(&self.new_run(&name, spec)).await?;
             self.own(Kind::SparkRun, run.reference());
         }
         Ok(())
@@ -135,6 +136,7 @@ impl Arrival<'_> {
         }
         let spec = executor
             .map_or_else(|| config_map_spec(self.meta, user, host), |executor| executor_spec(executor, user, host));
+        let spec = RunSpec { started_under: self.rules_of_session(executor, session), ..spec };
         let Some(run) = self.fetch_or_create(&name, spec, cached).await? else { return Ok(()) };
         self.join(&name, &run.spec.submitter, None);
         if needs_owner && !run.is_being_deleted() && !run.is_final() {
@@ -170,9 +172,27 @@ impl Arrival<'_> {
         self.marks.submitter = Some(submitter.to_owned());
     }
 
-    fn new_run(&self, name: &str, mut spec: RunSpec) -> SparkRun {
-        let in_force = self.policies.fingerprints(&self.namespace.labels.to_map(), self.review.user.as_creator());
-        spec.started_under = Some(in_force.to_string()).filter(|text| !text.is_empty());
+    /// Nothing is enforced on a run that starts where we only observe.
+    fn rules_in_force(&self) -> Option<String> {
+        let in_force = || self.policies.fingerprints(&self.namespace.labels.to_map(), self.review.user.as_creator());
+        (self.scope == Scope::Managed).then(|| in_force().to_string()).filter(|text| !text.is_empty())
+    }
+
+    /// A session whose ConfigMap is already there began before this record, and keeps the rules that it began under.
+    fn rules_of_session(&self, executor: Option<&Pod>, session: &Session) -> Option<String> {
+        let (namespace, config_map) =
+            (&self.meta.namespace, executor.and_then(|executor| executor.conf_map.as_deref()));
+        let earlier_runs = self.webhook.cache.read(|store| {
+            let config_map = store.config_map(namespace, config_map?)?;
+            (Session::of_config_map(&config_map) == *session).then(|| store.session_runs(namespace, session))
+        });
+        match earlier_runs {
+            Some(runs) => runs.iter().max_by_key(|run| run.created())?.spec.started_under.clone(),
+            None => self.rules_in_force(),
+        }
+    }
+
+    fn new_run(&self, name: &str, spec: RunSpec) -> SparkRun {
         let mut labels =
             self.policies.run_labels(&self.namespace, Some(self.meta).filter(|_| spec.mode == Mode::Cluster));
         labels.extend(run_labels(name, &self.review.user.username));

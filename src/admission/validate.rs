@@ -34,8 +34,18 @@ struct Origin {
     name: Option<String>,
     run: Option<Arc<SparkRun>>,
     has_driver: bool,
-    /// The application's own driver or allocator sent it, so it shares the run's rules and exemptions.
-    proven: bool,
+    sender: Sender,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Sender {
+    /// Judged as a new application.
+    #[default]
+    Stranger,
+    /// It has the driver's service account, in a token that names no pod. Newer rules are lifted, and no more.
+    Plausible,
+    /// The application's own driver or allocator, so it shares the run's exemptions too.
+    Proven,
 }
 
 impl Webhook {
@@ -71,7 +81,7 @@ impl Webhook {
         if scope == Scope::Ignored || policies.names_for(&labels).is_empty() {
             return Ok(Verdict::default());
         }
-        let mut context = Context::new(&labels, review.user.as_creator());
+        let mut context = Context { stand_in: meta.stand_in, ..Context::new(&labels, review.user.as_creator()) };
         let (verdict, origin, what, kind) = match &review.subject {
             Subject::Driver(_) => {
                 let verdict = policies.judge(policy::Subject::Pod(&whole_pod(review)?, PodRole::Driver), &context);
@@ -83,12 +93,17 @@ impl Webhook {
                 let started_under = origin.run.as_ref().and_then(|run| run.spec.started_under.as_ref()?.parse().ok());
                 let started_under =
                     started_under.or((origin.run.is_some() || origin.has_driver).then(Fingerprints::default));
-                context.started_under = started_under.as_ref().filter(|_| origin.proven);
+                context.started_under = started_under.as_ref().filter(|_| origin.sender >= Sender::Plausible);
+                context.shares_exemptions = origin.sender == Sender::Proven;
                 context.live_executors = origin
                     .name
                     .as_ref()
                     .map_or(0, |run| self.cache.read(|store| store.live_executors(&meta.namespace, run)));
-                let role = if origin.has_driver && origin.proven { PodRole::Executor } else { PodRole::ClientExecutor };
+                let role = if origin.has_driver && origin.sender >= Sender::Plausible {
+                    PodRole::Executor
+                } else {
+                    PodRole::ClientExecutor
+                };
                 let verdict = policies.judge(policy::Subject::Pod(&whole_pod(review)?, role), &context);
                 (verdict, origin, "executor", Kind::Pod)
             }
@@ -121,18 +136,31 @@ impl Webhook {
 
     async fn origin_of(&self, meta: &Meta, config_map: Option<&str>, user: &User) -> Result<Origin, ApiError> {
         let (namespace, sender) = (&*meta.namespace, user.pod_in(&meta.namespace));
-        let (name, has_driver, anchor) =
-            match self.cache.parent(meta, config_map, sender.as_ref(), &user.username).await? {
-                Parent::Gone => return Ok(Origin::default()),
-                Parent::Driver { run, driver, .. } => (run.to_string(), true, Some(driver)),
-                Parent::Client { host, session } => (self.cache.current_run(namespace, &session), false, host),
-            };
+        let (name, anchor, driver) = match self.cache.parent(meta, config_map, sender.as_ref(), &user.username).await? {
+            Parent::Gone => return Ok(Origin::default()),
+            Parent::Driver { run, driver, pod } => (run.to_string(), Some(driver), Some(pod)),
+            Parent::Client { host, session } => (self.cache.current_run(namespace, &session), host, None),
+        };
         let run = match self.cache.read(|store| store.run(namespace, &name)) {
             Some(run) => Some(run),
             None => self.cache.fetch_run(namespace, &name).await?.map(Arc::new),
         };
-        let proven = !meta.stand_in && sent_by_the_application(meta, user, anchor.as_ref(), run.as_deref());
-        Ok(Origin { name: Some(name), run, has_driver, proven })
+        // Until its run is made, such a driver would otherwise pass for one that began before the rules.
+        let posed = run.is_none()
+            && anchor.as_ref().is_some_and(|driver| self.cache.read(|store| store.has_posed(namespace, &driver.uid)));
+        let account = driver.as_ref().and_then(|pod| pod.as_ref()?.service_account.as_deref());
+        let sender = if meta.stand_in || posed {
+            Sender::Stranger
+        } else if sent_by_the_application(meta, user, anchor.as_ref(), run.as_deref()) {
+            Sender::Proven
+        } else if sender.is_none()
+            && account.is_some_and(|name| user.username == format!("system:serviceaccount:{namespace}:{name}"))
+        {
+            Sender::Plausible
+        } else {
+            Sender::Stranger
+        };
+        Ok(Origin { name: Some(name), run, has_driver: driver.is_some(), sender })
     }
 
     fn report(&self, review: &Review, meta: &Meta, origin: Origin, offender: Offender, verdict: &Verdict) {
@@ -144,13 +172,17 @@ impl Webhook {
             (run.metadata.name, run.spec.submitter) = (origin.name.clone(), review.user.username.clone());
             Arc::new(run)
         };
-        self.telemetry.violated(&origin.run.clone().unwrap_or_else(unrecorded), &offender, &verdict.violations);
+        self.telemetry.violated(
+            &origin.run.clone().unwrap_or_else(unrecorded),
+            &offender,
+            Some(&review.user.username),
+            &verdict.violations,
+        );
         let Some(run) = &origin.name else { return };
         let (what, kind, violations) = (offender.what, offender.kind, verdict.violations.clone());
         self.notices
             .post(&meta.namespace, run, move |status| Offender { what, kind, name: "" }.record(status, &violations));
         if let (Subject::Executor(_), Some(refusal)) = (&review.subject, verdict.refusal())
-            && origin.proven
             && self.cache.read(|store| store.live_executors(&meta.namespace, run)) == 0
         {
             self.notices.executors_refused(&meta.namespace, run, "Policy", format!("executors are refused: {refusal}"));

@@ -129,7 +129,7 @@ pub struct RunStatus {
     /// The last 20 changes of phase or reason, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Transition>,
-    /// The first 5 policy rules that the application broke.
+    /// Up to 5 policy rules that the application broke, refusals first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub violations: Vec<RecordedViolation>,
     /// Finished is True once the phase is final. PolicyViolated, ExecutorsRefused and CleanupHeld appear when true.

@@ -10,6 +10,7 @@ use crate::{
     api::{
         meta::Kind,
         moment::Moment,
+        policy,
         run::{Condition, Mode, Phase, RunStatus, SparkRun},
     },
     cluster::{api::Api, connect::Target},
@@ -104,7 +105,11 @@ fn or_blank(value: Option<impl ToString>) -> String {
 
 fn story(run: &SparkRun, now: Moment) -> String {
     let status = run.status.clone().unwrap_or_default();
+    let refused =
+        |subject| status.violations.iter().any(|it| it.mode == policy::Mode::Enforce && it.subject == subject);
     let state = match (status.phase, status.reason) {
+        (None, _) if refused("driver") => "never started, because a policy refused its driver".to_owned(),
+        (Some(Phase::Killed), _) if refused("settings") => "Killed, because a policy refused its settings".to_owned(),
         (None, _) => "waiting for its first pod".to_owned(),
         (Some(phase), None) => phase.to_string(),
         (Some(phase), Some(reason)) => format!("{phase} ({reason})"),
@@ -170,6 +175,7 @@ fn facts(run: &SparkRun, status: &RunStatus, now: Moment) -> [(&'static str, Str
             "the driver was deleted, and all that it owned goes with it".to_owned()
         }
         None if status.is_final() => "Sparkwarden deletes no pod of this run".to_owned(),
+        None if status.phase.is_none() => "this record goes soon, unless a pod claims it".to_owned(),
         None => "nothing goes while the application lives".to_owned(),
     };
     [

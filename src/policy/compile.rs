@@ -64,6 +64,10 @@ fn policy(name: &str, spec: &Field<'_>) -> Policy {
 fn selector(field: &Field<'_>) -> Selector {
     let [labels, expressions] = field.fields(["matchLabels", "matchExpressions"]);
     let equalities = label_map(&labels, label_key).into_iter().map(|(key, value)| Expression::Equal(key, value));
+    // The API server drops a label that has no value, such as an unset template variable, before we see it.
+    if labels.is_empty_map() {
+        labels.fault("is empty, which would select every namespace; give each label a value, or leave matchLabels out");
+    }
     equalities.chain(expressions.items(expression)).collect()
 }
 

@@ -57,6 +57,10 @@ impl<'a> Field<'a> {
         self
     }
 
+    pub fn is_empty_map(&self) -> bool {
+        self.value.as_object().is_some_and(serde_json::Map::is_empty)
+    }
+
     /// The value as `read` sees it. A fault says what was `expected` if it is set and is something else.
     pub fn typed<T>(&self, expected: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Option<T> {
         if self.value.is_null() {

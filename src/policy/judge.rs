@@ -29,15 +29,26 @@ pub struct Context<'a> {
     pub creator: Creator<'a>,
     /// The application's live executors, without the one that is being judged.
     pub live_executors: usize,
-    /// What was in force when the executor's run started. It carries the run's exemptions and lifts newer rules, so
-    /// give it only for an executor that the run's own driver or allocator sent. Other subjects ignore it.
+    /// What was in force when the executor's run started. It lifts newer rules, so give it only for an executor that
+    /// the application itself may have sent. Other subjects ignore it.
     pub started_under: Option<&'a Fingerprints>,
+    /// Whether the executor also has its run's exemptions, which takes proof of its sender.
+    pub shares_exemptions: bool,
+    /// The pod is marked as a placeholder or a mirror, so it will be neither labelled nor counted.
+    pub stand_in: bool,
 }
 
 impl<'a> Context<'a> {
     /// The context of a new application.
     pub fn new(namespace_labels: &'a Labels, creator: Creator<'a>) -> Self {
-        Self { namespace_labels, creator, live_executors: 0, started_under: None }
+        Self {
+            namespace_labels,
+            creator,
+            live_executors: 0,
+            started_under: None,
+            shares_exemptions: true,
+            stand_in: false,
+        }
     }
 }
 
@@ -48,11 +59,13 @@ impl PolicySet {
         let started_under = context.started_under.filter(|_| subject.is_executor());
         let mut violations = Vec::new();
         for policy in policies {
-            if policy.exempts(context.creator) || started_under.is_some_and(|then| then.exempted_from(policy)) {
+            let run_is_exempt = started_under.is_some_and(|then| then.exempted_from(policy));
+            if policy.exempts(context.creator) || (run_is_exempt && context.shares_exemptions) {
                 continue;
             }
-            for (rule, finding) in findings(policy, subject, &dictated, context.live_executors) {
+            for (rule, finding) in findings(policy, subject, &dictated, context) {
                 let newer_than_run = policy.mode == Mode::Enforce
+                    && !run_is_exempt
                     && started_under.is_some_and(|then| !then.enforced(policy, rule, &dictated));
                 violations.push(Violation::new(&policy.name, rule, policy.mode, &finding, newer_than_run));
             }
@@ -67,9 +80,14 @@ impl Subject<'_> {
     }
 }
 
-fn findings(policy: &Policy, subject: Subject<'_>, dictated: &DictatedLabels<'_>, live: usize) -> Vec<(Rule, Finding)> {
+fn findings(
+    policy: &Policy,
+    subject: Subject<'_>,
+    dictated: &DictatedLabels<'_>,
+    context: &Context<'_>,
+) -> Vec<(Rule, Finding)> {
     let of_pod = |pod, role, is_template, rules: &[Rule]| {
-        let case = PodCase::new(policy, dictated, pod, role, is_template, live);
+        let case = PodCase::new(policy, dictated, pod, role, is_template, context);
         rules.iter().filter_map(|&rule| Some((rule, case.check(rule)?))).collect()
     };
     let of_conf = |conf, sides: &[Role]| {

@@ -78,13 +78,15 @@ impl PolicySet {
     pub fn labels_for(&self, namespace: &Labels, role: PodRole, own: &Labels, driver: Option<&Labels>) -> Labels {
         let driver = driver.filter(|_| role != PodRole::Driver);
         let mut added = Labels::new();
-        for policy in self.covering(namespace) {
-            let dictated = policy.dictates(namespace).map(|(key, dictated)| (key, dictated.value));
-            let inherited = driver.into_iter().flat_map(|driver| copy(&policy.from_driver, driver));
-            for (key, value) in dictated.chain(inherited) {
-                if !own.contains_key(key) && !added.contains_key(key) {
-                    added.insert(key.to_owned(), value.to_owned());
-                }
+        let policies = self.covering(namespace);
+        let dictated =
+            policies.iter().flat_map(|policy| policy.dictates(namespace)).map(|(key, dictated)| (key, dictated.value));
+        // Last, in whichever policy: a tenant chooses the driver's values.
+        let inherited =
+            driver.into_iter().flat_map(|driver| policies.iter().flat_map(|policy| copy(&policy.from_driver, driver)));
+        for (key, value) in dictated.chain(inherited) {
+            if !own.contains_key(key) && !added.contains_key(key) {
+                added.insert(key.to_owned(), value.to_owned());
             }
         }
         added

@@ -6,7 +6,7 @@ use super::labels::DictatedLabels;
 use super::pod::{Container, Resource};
 use super::text::{glob, list};
 use super::verdict::Finding;
-use super::{Pod, PodRole, Policy, Rule};
+use super::{Context, Pod, PodRole, Policy, Rule};
 use crate::api::policy::Limits;
 use crate::spark::role::Role;
 
@@ -19,6 +19,8 @@ pub struct PodCase<'a> {
     side: Role,
     is_template: bool,
     live_executors: usize,
+    /// Spark runs in it, though it is marked as a pod in which Spark does not.
+    poses: bool,
     /// Where Spark's container cannot be told from the rest, any of them may be it, and none is ignored.
     may_ignore: bool,
 }
@@ -30,11 +32,12 @@ impl<'a> PodCase<'a> {
         pod: &'a Pod,
         role: PodRole,
         is_template: bool,
-        live_executors: usize,
+        context: &Context<'_>,
     ) -> Self {
-        let may_ignore = !policy.ignore_containers.is_empty()
-            && (is_template || pod.spec.containers.iter().any(Container::looks_like_spark));
-        Self { policy, dictated, pod, role, side: role.side(), is_template, live_executors, may_ignore }
+        let runs_spark = || pod.spec.containers.iter().any(Container::looks_like_spark);
+        let may_ignore = !policy.ignore_containers.is_empty() && (is_template || runs_spark());
+        let (live_executors, poses) = (context.live_executors, context.stand_in && runs_spark());
+        Self { policy, dictated, pod, role, side: role.side(), is_template, live_executors, poses, may_ignore }
     }
 
     pub fn check(&self, rule: Rule) -> Option<Finding> {
@@ -71,6 +74,11 @@ impl<'a> PodCase<'a> {
 
     fn dictated_labels(&self, rule: Rule) -> Option<Finding> {
         let own = &self.pod.metadata.labels;
+        let lacking =
+            self.dictated.decided_by(self.policy, rule).filter(|(key, _)| self.poses && !own.contains_key(*key));
+        if let Some(lacking) = list(lacking.map(|(key, value)| format!("{key}={value}"))) {
+            return Some(self.posing("labelled", format!("it must have {lacking}")));
+        }
         let clashes: Vec<_> = self
             .dictated
             .decided_by(self.policy, rule)
@@ -82,6 +90,17 @@ impl<'a> PodCase<'a> {
             limit: format!("it must be {}", list(clashes.iter().map(|(key, wanted, _)| format!("{key}={wanted}")))?),
             fix: format!("remove {}", list(clashes.iter().map(|(key, ..)| self.label_setting(key)))?),
         })
+    }
+
+    fn posing(&self, what: &str, limit: String) -> Finding {
+        Finding {
+            found: format!(
+                "the {} runs Spark but is annotated as a placeholder or mirror, so it cannot be {what}",
+                self.side
+            ),
+            limit,
+            fix: format!("remove that spark.kubernetes.{}.annotation", self.side),
+        }
     }
 
     fn required_labels(&self) -> Option<Finding> {
@@ -154,6 +173,9 @@ impl<'a> PodCase<'a> {
 
     fn executors(&self) -> Option<Finding> {
         let limit = self.policy.rules.max_executors.filter(|_| self.side == Role::Executor)?;
+        if self.poses {
+            return Some(self.posing("counted", format!("the limit is {limit}")));
+        }
         (self.live_executors >= limit as usize).then(|| Finding {
             found: format!("this executor would make {}", self.live_executors.saturating_add(1)),
             limit: format!("the limit is {limit}"),

@@ -30,6 +30,8 @@ pub struct Pod {
     /// For a driver, every ConfigMap of Spark's that it mounts.
     pub spark_config_maps: Box<[Box<str>]>,
     pub unverified_user: Option<Box<str>>,
+    /// Kept for a driver only.
+    pub service_account: Option<Box<str>>,
     /// When a kubelet took it, and its requests began to count.
     pub on_node_since: Option<Moment>,
     pub spark_started: Option<Moment>,
@@ -118,6 +120,7 @@ impl<'de> Deserialize<'de> for Pod {
                 .take(8)
                 .collect(),
             unverified_user: spark.and_then(unverified_user).map(|user| clip(user, 128).into()),
+            service_account: (layout == Role::Driver).then(|| (*wire.spec.service_account_name).into()),
             on_node_since: wire.status.start_time.or(spark_started),
             spark_started,
             stopped: wire.status.is_terminal(),

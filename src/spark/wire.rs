@@ -23,6 +23,7 @@ pub struct WirePod<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Spec<'a> {
     pub node_name: Text<'a>,
+    pub service_account_name: Text<'a>,
     pub restart_policy: Text<'a>,
     pub termination_grace_period_seconds: Option<i64>,
     #[serde(deserialize_with = "nullable")]

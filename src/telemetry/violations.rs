@@ -25,7 +25,8 @@ pub struct Offender<'a> {
 }
 
 impl Telemetry {
-    pub fn violated(&self, run: &SparkRun, offender: &Offender, violations: &[Violation]) {
+    /// `sender` made the request, and need not be the run's submitter.
+    pub fn violated(&self, run: &SparkRun, offender: &Offender, sender: Option<&str>, violations: &[Violation]) {
         for violation in violations {
             self.metrics.violation(violation);
             let note = Note::new(Topic::Violation, violation.to_string())
@@ -33,7 +34,11 @@ impl Telemetry {
                 .because(violation.rule.as_str());
             self.say(
                 run,
-                &note.with("policy", &violation.policy).with("rule", violation.rule).with("mode", violation.mode),
+                &note
+                    .with("policy", &violation.policy)
+                    .with("rule", violation.rule)
+                    .with("mode", violation.mode)
+                    .with("sender", sender),
             );
         }
     }
@@ -42,12 +47,13 @@ impl Telemetry {
 impl Offender<'_> {
     /// Only the first violation of a rule by each kind of offender is kept, so a thousand executors cost one write.
     pub fn record(&self, status: &mut RunStatus, violations: &[Violation]) {
-        let before = status.violations.len();
+        let before = status.violations.clone();
         for violation in violations {
             let (policy, rule) = (violation.policy.as_str(), violation.rule.as_str());
-            let known =
-                |old: &RecordedViolation| (&*old.policy, &*old.rule, &*old.subject) == (policy, rule, self.what);
-            if status.violations.len() < RECORDED && !status.violations.iter().any(known) {
+            let known = |old: &RecordedViolation| {
+                (&*old.policy, &*old.rule, &*old.subject, old.mode) == (policy, rule, self.what, violation.mode)
+            };
+            if !status.violations.iter().any(known) {
                 status.violations.push(RecordedViolation {
                     policy: policy.to_owned(),
                     rule: rule.to_owned(),
@@ -57,16 +63,15 @@ impl Offender<'_> {
                 });
             }
         }
-        if status.violations.len() > before {
-            let worst = [Mode::Enforce, Mode::Warn]
-                .into_iter()
-                .find(|mode| status.violations.iter().any(|it| it.mode == *mode));
+        status.violations.sort_by_key(|it| (it.mode != Mode::Enforce, it.mode != Mode::Warn));
+        status.violations.truncate(RECORDED);
+        if let Some(worst) = status.violations.first().filter(|_| status.violations != before) {
             let lines: Vec<String> = status
                 .violations
                 .iter()
                 .map(|it| format!("policy {}, {}: {}", it.policy, it.rule, it.message))
                 .collect();
-            let reason = format!("{:?}", worst.unwrap_or(Mode::Audit));
+            let reason = format!("{:?}", worst.mode);
             status.set_condition(Condition::new(
                 Condition::POLICY_VIOLATED,
                 true,

@@ -33,6 +33,8 @@ pub struct View {
     pub pods_version: u64,
     /// The namespace has too many records, and this is among the oldest.
     pub surplus: bool,
+    /// Its driver was admitted as a placeholder or mirror, and has since dropped that mark.
+    pub posed: bool,
     pub evidence: Evidence,
 }
 

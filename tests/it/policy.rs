@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    RUN_LABEL, assert_has, assert_says,
+    FINALIZER, RUN_LABEL, assert_has, assert_says,
     lab::Lab,
     objects::{Build, IMAGE, SECRET, driver, driver_config_map, executor, executor_config_map, plain_pod},
     repo, run_of, text, until,
@@ -65,8 +65,10 @@ fn policy_labels_reach_every_pod_and_the_run_and_change_no_label() {
 
     lab.kill();
     let missed = lab.create(driver("missed").label("pipeline", "daily").label("team", "search"));
+    let copied = lab.create(driver("copied").label(RUN_LABEL, "copied-1234567890"));
     let missed_executor = lab.create(executor("missed-1", "s").owned_by(&missed));
     lab.serve(&[]);
+    lab.await_metadata(&copied, json!({"labels": common}));
     let missed = lab.await_adopted(&missed);
     labelled(&missed, &json!({"platform": "spark", "team": "search"}));
     labelled(&lab.run(&missed), &inherited);
@@ -267,6 +269,7 @@ fn a_bad_policy_is_refused_and_one_that_got_stored_stops_no_other() {
             json!({"namespaceSelector": {"matchExpressions": [{"key": "tier", "operator": "In"}]}}),
             "spec.namespaceSelector.matchExpressions[0]",
         ),
+        (json!({"namespaceSelector": {"matchLabels": {"tier": null}}}), "spec.namespaceSelector.matchLabels"),
         (json!({"cleanup": {"keepFailed": "soon"}}), "spec.cleanup.keepFailed"),
     ] {
         let kubectl = lab.kubectl_file(&["apply"], policy("bad", spec));
@@ -367,4 +370,67 @@ fn a_session_that_began_unseen_keeps_its_executors_and_learns_its_host() {
     assert_eq!(run_of(&lab.create_as(&kernel, executor("second", "s"))), run_of(&first));
     until("the run knows its host", || lab.run(&first), |run| run["spec"]["host"]["name"] == "notebook");
     lab.create_as(&kernel, executor("third", "s"));
+}
+
+#[test]
+fn what_was_never_enforced_on_a_job_is_not_enforced_on_its_next_executor() {
+    let lab = Lab::start(&[]);
+    let small = |cpu: &str| enforce(json!({"maxCpu": {"executor": cpu}, "requiredLabels": ["team"]}));
+    lab.apply_policy("p", small("1"));
+    let by_token = lab.create_as(&lab.admin.impersonating("ann", "analysts"), driver("by-token").label("team", "ads"));
+    let idle = lab.create(executor_config_map("idle").owned_by(&lab.create(plain_pod("notebook"))));
+    lab.admin.delete(&lab.await_status(&idle, json!({"phase": "Running"})));
+    lab.label_namespace(json!({"sparkwarden.io/observe": "true"}));
+    lab.await_metadata(&by_token, json!({"finalizers": null}));
+    lab.apply_policy("p", small("100m"));
+    let observed = lab.create(driver("observed"));
+    lab.label_namespace(json!({"sparkwarden.io/observe": null}));
+    lab.await_metadata(&by_token, json!({"finalizers": [FINALIZER]}));
+
+    assert_says(&lab.refusal(&lab.tenant, executor("new", "new")), "maxCpu");
+    lab.create_as(&lab.inside(&observed), executor("e1", "s").owned_by(&observed));
+    lab.create(executor("e2", "s").owned_by(&by_token));
+    lab.create(executor("e3", "idle"));
+}
+
+#[test]
+fn posing_as_a_placeholder_gains_a_tenant_nothing() {
+    const MARK: &str = "yunikorn.apache.org/placeholder";
+    let lab = Lab::start(&[]);
+    lab.apply_policy("images", enforce(json!({"allowedImages": [IMAGE], "maxExecutors": 5})));
+    let posing = lab.create(driver("d").annotation(MARK, "true"));
+    lab.catch_up();
+    lab.tenant.patch(&posing, json!({"metadata": {"annotations": {MARK: null}}}));
+    let driver_pod = lab.await_adopted(&posing);
+    let (inside, executor) = (lab.inside(&driver_pod), executor("e", "s").owned_by(&driver_pod));
+    assert_says(&lab.refusal(&inside, with_image(executor.clone(), "evil/x")), "allowedImages");
+    assert_says(
+        &lab.refusal(&inside, executor.annotation(MARK, "true")),
+        "maxExecutors: the executor runs Spark but is annotated",
+    );
+
+    lab.apply_policy("labels", json!({"mode": "Enforce", "labels": {"set": {"team": "ads"}}}));
+    assert_says(
+        &lab.refusal(&lab.tenant, driver("other").annotation(MARK, "true")),
+        "cannot be labelled; it must have team=ads",
+    );
+    let real_placeholder = plain_pod("tg-etl").label("spark-role", "executor").annotation(MARK, "true");
+    lab.create(real_placeholder);
+}
+
+#[test]
+fn the_run_is_billed_by_the_namespace_and_shows_a_refusal_before_milder_violations() {
+    let lab = Lab::start(&[]);
+    lab.label_namespace(json!({"team": "ads"}));
+    lab.apply_policy("a", json!({"labels": {"fromDriver": ["team"]}}));
+    lab.apply_policy("b", json!({"labels": {"fromNamespace": ["team"]}}));
+    (0..5).for_each(|n| {
+        drop(lab.apply_policy(&format!("c{n}"), json!({"mode": "Audit", "rules": {"requiredLabels": ["x"]}})))
+    });
+    lab.apply_policy("z", enforce(json!({"maxCpu": {"executor": "1m"}})));
+    let driver = lab.create(driver("d").label("team", "finance"));
+    assert_eq!(lab.run(&driver)["metadata"]["labels"]["team"], "ads");
+    lab.refusal(&lab.inside(&driver), executor("e", "s").owned_by(&driver));
+    let modes = ["Enforce", "Warn", "Audit", "Audit", "Audit"].map(|mode| json!({"mode": mode}));
+    lab.await_status(&driver, json!({"violations": modes}));
 }

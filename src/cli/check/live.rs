@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use super::report::{Origin, Report};
 use crate::{
     api::{
-        keys,
         meta::{Kind, LabelMap, Meta},
+        run::SparkRun,
     },
     cli::output::place,
     cluster::{api::Api, store::StoredPolicy},
@@ -46,9 +46,12 @@ pub async fn stored_policies(api: &Api) -> anyhow::Result<PolicySet> {
     };
     anyhow::ensure!(!stored.is_empty(), "the cluster has no SparkPolicy; give one with --policy");
     let compile = |policy: &StoredPolicy| {
-        policy.compile().map_err(|faults| anyhow::anyhow!("policy {} is invalid: {faults}", policy.metadata.name))
+        policy
+            .compile()
+            .inspect_err(|faults| eprintln!("warning: policy {} is not in force: {faults}", policy.metadata.name))
+            .ok()
     };
-    stored.iter().map(compile).collect()
+    Ok(stored.iter().filter_map(compile).collect())
 }
 
 pub async fn judge_all(
@@ -67,7 +70,11 @@ pub async fn judge_all(
         applications.entry((&meta.namespace, application)).or_default().push(pod);
     }
     let mut namespaces: HashMap<&str, LabelMap> = HashMap::new();
-    for ((namespace, _), pods) in applications {
+    // The record's word, because a tenant can edit the pod's annotation.
+    let runs: Vec<SparkRun> = api.list(Kind::SparkRun, namespace, ListParams::default()).await.unwrap_or_default();
+    let submitters: HashMap<_, _> =
+        runs.iter().map(|run| ((run.namespace(), run.name()), &*run.spec.submitter)).collect();
+    for (application @ (namespace, _), pods) in applications {
         if !namespaces.contains_key(namespace) {
             let meta = api
                 .get_meta(Kind::Namespace, "", namespace)
@@ -79,11 +86,8 @@ pub async fn judge_all(
             );
         }
         let labels = &namespaces[namespace];
-        if namespace == "kube-system" || labels.get(keys::IGNORE).is_some_and(|value| value == "true") {
-            pods.first().inspect(|pod| report.skip(origin(Kind::Pod, &pod.facts.meta), "its namespace is ignored"));
-        } else {
-            judge_application(api, &pods, labels, policies, report).await?;
-        }
+        let creator = Creator { user: submitters.get(&application).unwrap_or(&""), groups: &[] };
+        judge_application(api, &pods, Context::new(labels, creator), policies, report).await?;
     }
     Ok(())
 }
@@ -91,7 +95,7 @@ pub async fn judge_all(
 async fn judge_application(
     api: &Api,
     pods: &[&LivePod],
-    namespace: &LabelMap,
+    mut context: Context<'_>,
     policies: &PolicySet,
     report: &mut Report<'_>,
 ) -> anyhow::Result<()> {
@@ -103,8 +107,6 @@ async fn judge_application(
     }
     let (drivers, executors): (Vec<&LivePod>, Vec<_>) =
         pods.iter().partition(|pod| pod.facts.role == Some(Role::Driver));
-    let user = drivers.iter().chain(&executors).find_map(|pod| pod.facts.meta.submitter.as_deref()).unwrap_or_default();
-    let mut context = Context::new(namespace, Creator { user, groups: &[] });
     for LivePod { facts, whole } in &drivers {
         report.judge(origin(Kind::Pod, &facts.meta), Subject::Pod(whole, PodRole::Driver), &context);
         let Some(name) = &facts.conf_map else { continue };

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
+use crate::api::keys;
 use crate::api::policy::Mode;
 use crate::cli::output::Format;
 use crate::policy::{Context, PolicySet, Subject, Violation, printable};
@@ -72,6 +73,10 @@ impl<'a> Report<'a> {
     }
 
     pub fn judge(&mut self, origin: Origin, subject: Subject<'_>, context: &Context<'_>) {
+        let label = |key| context.namespace_labels.get(key).map(String::as_str);
+        if label("kubernetes.io/metadata.name") == Some("kube-system") || label(keys::IGNORE) == Some("true") {
+            return self.skip(origin, "its namespace is ignored");
+        }
         let policies = self.policies.names_for(context.namespace_labels);
         if policies.is_empty() {
             return self.skip(origin, "no policy selects its namespace");

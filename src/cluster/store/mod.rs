@@ -94,6 +94,8 @@ struct Space {
     pods: HashMap<Uid, Stamped<PodEntry>>,
     groups: HashMap<Arc<str>, HashSet<Uid>>,
     run_of_driver: HashMap<Uid, Arc<str>>,
+    /// Drivers that have been marked as stand-ins.
+    posed: HashSet<Uid>,
     config_maps: HashMap<Box<str>, Stamped<Arc<Meta>>>,
     /// Deleted runs whose audit lines are still to be written, and whether we deleted them.
     deleted_runs: Vec<(Arc<SparkRun>, bool)>,

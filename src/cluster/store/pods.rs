@@ -19,7 +19,11 @@ impl Store {
         let pod = Arc::new(pod);
         let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
         if pod.role.is_none() {
-            return self.remove_pod(pod);
+            self.remove_pod(Arc::clone(&pod));
+            if Role::claimed_by(&pod.meta) == Some(Role::Driver) {
+                self.space(namespace).posed.insert(uid.clone());
+            }
+            return;
         }
         let space = self.space(namespace);
         let is_new = !space.pods.contains_key(uid);
@@ -46,6 +50,7 @@ impl Store {
     pub fn remove_pod(&mut self, pod: Arc<Pod>) {
         self.advance(Source::Pods, pod.meta.version);
         let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
+        self.space(namespace).posed.remove(uid);
         let entry = self.space(namespace).pods.get_mut(uid).map(|entry| &mut entry.value);
         let released = entry.as_ref().is_some_and(|entry| entry.member.released);
         let remembered = entry.is_some_and(|entry| {

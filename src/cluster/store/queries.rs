@@ -39,10 +39,11 @@ impl Store {
             name: Arc::clone(name),
             scope,
             run: entry.map(|entry| Arc::clone(&entry.run)),
-            config_map: config_map.and_then(|name| Some(Arc::clone(&space?.config_maps.get(name)?.value))),
-            members,
+            config_map: config_map.and_then(|name| self.config_map(&namespace.name, name)),
             installed_at: self.installed_at.unwrap_or(now),
             pods_version: self.loads[Source::Pods as usize].version,
+            posed: members.iter().any(|member| self.has_posed(&namespace.name, &member.meta().uid)),
+            members,
             surplus: entry.is_some_and(|entry| entry.surplus),
             policies: self.policies(),
             evidence: Evidence::default(),
@@ -108,6 +109,15 @@ impl Store {
     pub fn live_executors(&self, namespace: &str, run: &str) -> usize {
         let members = self.spaces.get(namespace).into_iter().flat_map(|space| space.members(run));
         members.filter(|member| member.is_live() && member.pod.role == Some(Role::Executor)).count()
+    }
+
+    pub fn config_map(&self, namespace: &str, name: &str) -> Option<Arc<Meta>> {
+        Some(Arc::clone(&self.spaces.get(namespace)?.config_maps.get(name)?.value))
+    }
+
+    /// Whether the pod has been seen with a placeholder's or mirror's mark, under which no run was made for it.
+    pub fn has_posed(&self, namespace: &str, uid: &Uid) -> bool {
+        self.spaces.get(namespace).is_some_and(|space| space.posed.contains(uid))
     }
 
     pub fn config_maps_of(&self, namespace: &str, owner: &Uid) -> Vec<Meta> {

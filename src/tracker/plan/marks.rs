@@ -59,7 +59,9 @@ impl Draft<'_> {
         };
         amendment.labels = labels.iter().filter(wrong).map(|(key, value)| (key.clone(), value.clone())).collect();
 
-        if missed && kind == Kind::Pod {
+        // With a copied manifest, a pod that was missed has our label. It still lacks those that policies gave its run.
+        let lacks_runs_label = || self.run.metadata.labels.iter().flatten().any(|(key, _)| !meta.labels.has(key));
+        if kind == Kind::Pod && (missed || (!self.status.is_final() && meta.deletion.is_none() && lacks_runs_label())) {
             amendment.labels.extend(self.view.policies.pod_labels(
                 &self.view.namespace,
                 meta,

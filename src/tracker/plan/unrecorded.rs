@@ -100,10 +100,15 @@ fn first_record(lead: &Member, view: &View) -> SparkRun {
     // The annotation is ours only on a pod that the webhook put in this run.
     let admitted = lead.meta().run_label() == Some(&view.name);
     let submitter = lead.meta().submitter.as_deref().filter(|_| admitted).unwrap_or(keys::UNKNOWN_SUBMITTER);
-    let spec = match lead.pod.role {
+    let mut spec = match lead.pod.role {
         Some(Role::Driver) => driver_spec(&lead.pod, submitter),
         _ => executor_spec(&lead.pod, submitter, lead.meta().owner(Kind::Pod)),
     };
+    // Any other run that we make may have begun before the rules, which must not starve it.
+    if view.posed {
+        spec.started_under =
+            Some(view.policies.fingerprints(&view.namespace.labels.to_map(), Default::default()).to_string());
+    }
     let mut labels =
         view.policies.run_labels(&view.namespace, Some(lead.meta()).filter(|_| spec.mode == Mode::Cluster));
     labels.extend(run_labels(&view.name, submitter));

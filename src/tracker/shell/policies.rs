@@ -53,7 +53,7 @@ impl Tracker {
         let mut violations = view.policies.judge(Subject::Images(&whole, role), &context).violations;
         violations.iter_mut().for_each(|violation| violation.mode = crate::api::policy::Mode::Audit);
         let offender = Offender { what, kind: Kind::Pod, name: &pod.meta.name };
-        self.telemetry.violated(&run, &offender, &violations);
+        self.telemetry.violated(&run, &offender, None, &violations);
         if violations.is_empty() {
             return Ok(());
         }
