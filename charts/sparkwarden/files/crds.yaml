@@ -380,7 +380,7 @@ spec:
                     type: integer
                 type: object
               violations:
-                description: The first 5 policy rules that the application broke.
+                description: Up to 5 policy rules that the application broke, refusals first.
                 items:
                   properties:
                     message:
