@@ -39,7 +39,7 @@ pub struct Settings {
     /// How long a sidecar may keep a succeeded driver running
     #[arg(long, env = "SPARKWARDEN_SIDECAR_GRACE", value_name = "TIME", default_value = "10m")]
     pub sidecar_grace: Span,
-    /// How long a SparkRun waits for a pod that was admitted but may never be stored
+    /// How long a SparkRun waits for an admitted pod to be stored; below 40s, a slow admission can lose its owner
     #[arg(long, env = "SPARKWARDEN_UNCLAIMED_GRACE", value_name = "TIME", default_value = "1m")]
     pub unclaimed_grace: Span,
     /// How long a finished executor may go unnoticed before its client-mode driver is taken to be gone

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use kube::api::ListParams;
 
-use super::output::{Format, Namespaces, place, relative, table};
+use super::output::{Format, Namespaces, namespace_name, place, relative, table};
 use crate::{
     api::{
         meta::Kind,
@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of a SparkRun or of one of its pods, or its app id
+    /// The name of a SparkRun, of one of its pods or of its application, or its app id
     run: String,
     #[command(flatten)]
     namespaces: Namespaces,
@@ -32,18 +32,18 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = args.target.connect().await?;
-    let namespace = args.namespaces.resolve(&api);
-    // kubectl prints names as `pod/NAME` and `sparkrun.sparkwarden.io/NAME`.
-    let wanted = args.run.rsplit('/').next().unwrap_or_default();
+    // kubectl prints names as `pod/NAME` and `sparkrun.sparkwarden.io/NAME`, and we as `NAMESPACE/NAME`.
+    let (prefix, wanted) = args.run.rsplit_once('/').unwrap_or(("", &args.run));
+    let is_kind = matches!(prefix, "pod" | "pods" | "sparkrun" | "sparkruns");
+    let namespace = namespace_name(prefix).ok().filter(|_| !is_kind).unwrap_or_else(|| args.namespaces.resolve(&api));
     let mut matches = find(&api, &namespace, wanted).await?;
     matches.sort_by_key(|run| (run.created(), !run.is_final(), run.version()));
     let Some(mut run) = matches.pop() else {
-        let hint = if namespace.is_empty() {
-            "its record may have expired"
-        } else {
-            "try -n or -A, or its record may have expired"
-        };
-        bail!("no run, pod or app id {wanted:?} in {}; {hint}", place(&namespace));
+        let hint = if namespace.is_empty() { "" } else { "try -n or -A; " };
+        bail!(
+            "no run, pod or app id {wanted:?} in {}; {hint}records expire, and do not list executors that are gone",
+            place(&namespace)
+        );
     };
     if !matches.is_empty() {
         let others: Vec<String> =
@@ -93,6 +93,7 @@ fn mentions(run: &SparkRun, wanted: &str) -> bool {
     let names = [
         Some(run.name()),
         run.spec.app_id.as_deref(),
+        run.spec.app_name.as_deref(),
         run.driver().map(|driver| &*driver.pod),
         run.spec.host.as_ref().map(|host| &*host.name),
     ];
@@ -189,7 +190,7 @@ fn facts(run: &SparkRun, status: &RunStatus, now: Moment) -> [(&'static str, Str
         ),
         (
             "Submitted",
-            format!("by {} through {}, {}", spec.submitter, spec.launcher, relative(run.created().min(now), now)),
+            format!("{} by {} (launcher: {})", relative(run.created().min(now), now), spec.submitter, spec.launcher),
         ),
         ("Driver", driver),
         ("Ran for", or_blank(status.start_time.map(|start| status.finish_time.unwrap_or(now).since(start)))),

@@ -156,7 +156,23 @@ impl Api {
 
     /// That very pod, and not a later one of its name.
     pub async fn get_pod(&self, namespace: &str, pod: &Ref) -> Result<Option<Pod>, ApiError> {
-        Ok(self.get::<Pod>(Kind::Pod, namespace, &pod.name).await?.filter(|found| found.meta.uid == pod.uid))
+        Ok(self.get_or_list::<Pod>(Kind::Pod, namespace, &pod.name).await?.filter(|found| found.meta.uid == pod.uid))
+    }
+
+    /// For what `scan` reads too, which asks for no more than the right to list.
+    pub async fn get_or_list<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<T>, ApiError> {
+        match self.get(kind, namespace, name).await {
+            Err(error) if error.code() == Some(403) => Ok(self
+                .list(kind, namespace, ListParams::default().fields(&format!("metadata.name={name}")))
+                .await?
+                .pop()),
+            found => found,
+        }
     }
 
     pub async fn list<T: DeserializeOwned>(

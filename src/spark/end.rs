@@ -10,6 +10,7 @@ use crate::api::{
     reason::{Cause, Reason},
 };
 
+const SIGKILL: i32 = 137;
 const SIGTERM: i32 = 143;
 
 /// Spark will not run in this pod again.
@@ -105,8 +106,10 @@ pub(super) fn exit(pod: &WirePod, spark: Option<&Container>) -> Option<Exit> {
     let failure = (exit.exit_code != 0).then(|| match (&*exit.reason, &*container.resources.limits.memory) {
         ("OOMKilled", "") => Reason::OomKilled.because(format!("{name} was killed because its node ran out of memory")),
         ("OOMKilled", limit) => Reason::OomKilled.because(format!("{name} exceeded its {limit} memory limit")),
-        _ => ended_by_kubernetes(status)
-            .unwrap_or_else(|| Reason::Error.because(format!("{name} {}", exit_code::explain(exit.exit_code)))),
+        _ => ended_by_kubernetes(status).unwrap_or_else(|| match own.is_some() {
+            true => Reason::Error.because(format!("{name} {}", exit_code::explain(exit.exit_code))),
+            false => Reason::Error.because(format!("{name} exited with code {}", exit.exit_code)),
+        }),
     });
     let time = exit.finished_at.filter(|time| time.0 > 0).unwrap_or_else(|| last_activity(pod));
     Some(Exit { failure, code: Some(exit.exit_code), time })
@@ -174,10 +177,15 @@ pub(super) fn order(pod: &WirePod, spark: Option<&Container>, progress: &Progres
     };
     let status = &pod.status;
     let outlived_by_sidecar = spark.is_some_and(|spark| {
-        status.container_statuses.iter().filter(|other| *other.name != *spark.name).any(|other| {
-            other.state.running.is_some()
-                || other.exit().and_then(|end| end.finished_at).is_some_and(|end| end.seconds_since(exit.time) > 1)
-        })
+        status
+            .container_statuses
+            .iter()
+            .chain(&status.init_container_statuses)
+            .filter(|other| *other.name != *spark.name)
+            .any(|other| {
+                other.state.running.is_some()
+                    || other.exit().and_then(|end| end.finished_at).is_some_and(|end| end.seconds_since(exit.time) > 1)
+            })
     });
     let deleted_first = if !status.reason.is_empty() {
         // The kubelet gave its own reason for failing the pod.
@@ -190,12 +198,14 @@ pub(super) fn order(pod: &WirePod, spark: Option<&Container>, progress: &Progres
     } else {
         // The kubelet's last delete has moved deletionTimestamp past the exit, so the times alone cannot tell. A delete
         // raises the generation, and the kubelet reports on the new one only if something still ran. That may have
-        // been a sidecar alone, and a clean exit well before the sidecar's is then taken at its word.
+        // been a sidecar alone, and an exit of Spark's own well before the sidecar's is then taken at its word.
         let grace = pod.spec.termination_grace_period_seconds.unwrap_or(30);
         let close = exit.time.0.abs_diff(deletion.timestamp.0) <= grace.unsigned_abs();
         let ran_after_delete =
             status.observed_generation.is_some() && status.observed_generation == pod.metadata.generation;
-        close && (exit.code == Some(SIGTERM) || (ran_after_delete && !(exit.failure.is_none() && outlived_by_sidecar)))
+        close
+            && (exit.code == Some(SIGTERM)
+                || (ran_after_delete && (exit.code == Some(SIGKILL) || !outlived_by_sidecar)))
     };
     if deleted_first { Order::DeletedFirst } else { Order::ExitedFirst }
 }

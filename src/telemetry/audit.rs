@@ -1,7 +1,5 @@
 //! The audit stream: one JSON object a line, on standard output.
 
-use std::io::{self, Write};
-
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
@@ -22,7 +20,7 @@ struct Line<'a> {
     note: &'a Note,
 }
 
-pub fn write(run: &SparkRun, note: &Note) -> io::Result<()> {
+pub fn line(run: &SparkRun, note: &Note) -> serde_json::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(&Line {
         time: format!("{:.3}", Timestamp::now()),
         event: note.topic,
@@ -34,8 +32,5 @@ pub fn write(run: &SparkRun, note: &Note) -> io::Result<()> {
         note,
     })?;
     line.push(b'\n');
-    // Unbuffered, because a pod is released on the strength of this line.
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(&line)?;
-    stdout.flush()
+    Ok(line)
 }

@@ -5,6 +5,7 @@ mod audit;
 mod events;
 pub mod metrics;
 pub mod note;
+mod stdout;
 pub mod violations;
 
 use crate::{api::run::SparkRun, cluster::api::Api};
@@ -14,6 +15,7 @@ use note::{Note, Topic};
 
 pub struct Telemetry {
     pub metrics: Metrics,
+    audit: stdout::Lines,
     events: Events,
 }
 
@@ -21,12 +23,12 @@ impl Telemetry {
     /// Also returns the task that posts Events.
     pub fn new(api: Api) -> (Self, impl Future<Output = ()>) {
         let (events, posting) = Events::new(api);
-        (Self { metrics: Metrics::new(), events }, posting)
+        (Self { metrics: Metrics::new(), audit: stdout::Lines::to(std::io::stdout()), events }, posting)
     }
 
     /// `run` need not be stored; Events are made only for one that is.
     pub fn say(&self, run: &SparkRun, note: &Note) {
-        if let Err(error) = audit::write(run, note) {
+        if let Err(error) = audit::line(run, note).map_err(Into::into).and_then(|line| self.audit.write(line)) {
             self.metrics.audit_failed();
             tracing::error!(%error, "cannot write to the audit stream");
         }

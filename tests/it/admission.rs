@@ -218,9 +218,11 @@ fn a_driver_that_copies_an_old_runs_owner_outlives_that_run() {
 
     lab.kill();
     let missed = lab.create(copy("missed"));
+    let its_executor = lab.create(executor("e", "s").owned_by(&missed));
     lab.serve(&[]);
     let missed = until("it has a run of its own", || lab.admin.fresh(&missed), |pod| run_of(pod) != name(&old_run));
     assert_sole_owner(&missed, &lab.run(&missed));
+    assert_eq!(run_of(&lab.await_adopted(&its_executor)), run_of(&missed));
 
     lab.admin.delete(&old_run);
     lab.await_gone(&[&old]);
@@ -282,4 +284,16 @@ fn deleting_the_crd_kills_no_job_and_holds_no_pod() {
 
     lab.tenant.delete(&driver_pod);
     lab.await_gone(&[&driver_pod]);
+}
+
+#[test]
+fn opting_out_spares_a_run_whose_pod_may_still_be_on_its_way() {
+    let lab = Lab::start(&[]);
+    let first = lab.create(driver("d"));
+    let claimed = lab.await_status(&first, json!({"phase": "Pending"}));
+    lab.tenant.try_create(&lab.here(driver("d"))).unwrap_err();
+    lab.label_namespace(json!({"sparkwarden.io/ignore": "true"}));
+    lab.await_gone(&[&claimed]);
+    lab.catch_up();
+    assert_has(&json!(lab.runs()), json!([{"metadata": {"deletionTimestamp": null}, "status": null}]));
 }

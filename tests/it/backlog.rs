@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::{
     BINARY, assert_has, assert_says,
     lab::Lab,
-    objects::{Build, driver, driver_config_map, driver_service, executor, executor_config_map, launcher},
+    objects::{Build, driver, driver_config_map, driver_service, executor, executor_config_map, launcher, plain_pod},
     plane::Plane,
     run, text, until,
 };
@@ -27,6 +27,9 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
     let belongings = [driver_service(&zombie), driver_config_map(&zombie, ""), claim.owned_by(&zombie)]
         .map(|object| lab.create(object));
     let theirs = lab.create(driver("theirs").owned_by(&lab.create(launcher())));
+    let their_service = lab.create(driver_service(&theirs));
+    let notebook = lab.create(plain_pod("notebook"));
+    lab.create(executor("hosted", "notebook").owned_by(&notebook));
     let (abandoned, config_map) =
         (lab.create(executor("abandoned", "laptop")), lab.create(executor_config_map("laptop")));
     [&live, &stranded].iter().for_each(|pod| lab.set_running(pod));
@@ -35,9 +38,9 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
         .for_each(|(pod, code)| lab.exited(pod, *code, 2 * DAY));
 
     let held =
-        json!({"pods": 5, "services": 1, "configMaps": 2, "claims": 1, "cpuMillicores": 1000, "memoryMiB": 4096});
+        json!({"pods": 5, "services": 2, "configMaps": 2, "claims": 1, "cpuMillicores": 1000, "memoryMiB": 4096});
     let report = lab.cli(&["scan", "-A", "-o", "json"]).json();
-    assert_has(&report, json!({"liveApplications": 1, "deadApplications": 4, "held": held, "warnings": []}));
+    assert_has(&report, json!({"liveApplications": 2, "deadApplications": 4, "held": held, "warnings": []}));
     let fate = |report: &Value, pod: &str| {
         report["dead"].as_array().unwrap().iter().find(|dead| dead["pod"] == pod).unwrap()["fate"].clone()
     };
@@ -48,13 +51,22 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
     let kubeconfig = lab.tenant_kubeconfig();
     let as_tenant = |args: &[&str]| run(Command::new(BINARY).env("KUBECONFIG", kubeconfig.path()).args(args));
     let table = as_tenant(&["scan"]).ok();
-    assert_says(&table, "Held: 5 pods, 1 Service, 2 ConfigMaps, 1 claim, 1 CPU and 4.0Gi of memory.");
+    assert_says(&table, "Held: 5 pods, 2 Services, 2 ConfigMaps, 1 claim, 1 CPU and 4.0Gi of memory.");
     assert_says(&table, "delete now, with --clean-backlog");
     assert_says(
         &as_tenant(&["scan", "-A"]).stderr,
         "cannot list pods in any namespace; choose a namespace that you may read with -n",
     );
     assert_says(&lab.cli(&["explain", "live"]).stderr, "Sparkwarden is not installed in this cluster");
+
+    let role = lab.admin.get("Role", &lab.ns, "spark");
+    lab.admin.patch(&role, json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]}));
+    let table = until(
+        "only pods can be listed",
+        || as_tenant(&["scan"]).stdout,
+        |table| table.contains("no right to read services"),
+    );
+    assert_says(&table, "4 dead applications (2 live applications)");
 
     lab.serve(&["--keep-succeeded", "0", "--keep-failed", "0", "--leftover-grace", "0"]);
     let live = lab.await_adopted(&live);
@@ -67,13 +79,13 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
             json!({"deletionTimestamp": null, "labels": old["metadata"]["labels"]}),
         );
     }
-    assert_eq!(lab.runs().len(), 1);
+    assert_eq!(lab.runs().len(), 2);
 
     lab.serve(&["--clean-backlog", "--keep-succeeded", "0"]);
-    lab.await_gone(&[&succeeded, &zombie, &stranded, &abandoned, &belongings[0]]);
+    lab.await_gone(&[&succeeded, &zombie, &stranded, &abandoned, &belongings[0], &their_service]);
     lab.await_audit(json!({"event": "delete", "pod": "zombie", "reason": "Backlog"}));
     lab.assert_untouched(&[&theirs, &config_map]);
-    assert_eq!(lab.runs().len(), 1);
+    assert_eq!(lab.runs().len(), 2);
 }
 
 #[test]

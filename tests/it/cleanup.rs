@@ -167,12 +167,13 @@ fn past_the_limit_the_oldest_records_go_but_none_that_owns_a_pod() {
 
 #[test]
 fn deadlines_end_a_driver_whoever_owns_it() {
-    let lab = Lab::start(&["--pending-timeout", "2s", "--max-runtime", "1m"]);
+    let mut lab = Lab::start(&[]);
     let pending = lab.create(driver("pending").owned_by(&lab.create(launcher())));
     let slow = lab.create(driver("slow"));
     lab.set_running(&slow);
     let young = lab.create(driver("young"));
     lab.set_state(&young, "Running", json!({"running": {"startedAt": crate::support::ago(-HOUR)}}));
+    lab.serve(&["--pending-timeout", "2s", "--max-runtime", "1m"]);
     lab.await_gone(&[&pending, &slow]);
     let message = "the driver did not start within 2s: waiting for the scheduler";
     lab.await_status(&pending, json!({"phase": "Failed", "reason": "PendingTimeout", "message": message}));
@@ -238,6 +239,11 @@ fn observing_records_and_labels_but_adds_no_owner_and_deletes_no_workload() {
             assert!(!run_of(pod).is_empty());
             assert_has(&lab.admin.fresh(pod)["metadata"], json!({"finalizers": null, "ownerReferences": null}));
         }
-        assert_eq!(lab.audit(&json!({"event": "wouldDelete", "namespace": lab.ns})).len(), 3);
+        for (name, reason) in [("finished", "Retention"), ("finished-svc", "Leftover"), ("pending", "Deadline")] {
+            assert_eq!(
+                lab.audit(&json!({"event": "wouldDelete", "namespace": lab.ns, "name": name, "reason": reason})).len(),
+                1
+            );
+        }
     }
 }

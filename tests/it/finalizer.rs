@@ -96,6 +96,7 @@ fn a_driver_that_loses_its_role_label_is_released_and_keeps_its_executors() {
 
     lab.await_metadata(&lone, json!({"finalizers": null}));
     lab.catch_up();
+    assert_eq!(lab.audit(&json!({"event": "repair", "pod": "watched"})).len(), 1);
     for (driver, executor) in &applications {
         lab.await_metadata(driver, json!({"finalizers": null, "ownerReferences": null}));
         lab.assert_untouched(&[driver, executor]);

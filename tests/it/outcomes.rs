@@ -83,7 +83,7 @@ fn a_success_is_recorded_audited_and_explained() {
         ]
     );
     assert!(words[11].starts_with("1m"));
-    for key in [name(&run), "d", "pod/e1", "spark-1"] {
+    for key in [name(&run), "d", "pod/e1", "spark-1", "etl", &format!("{}/d", lab.ns)] {
         let story = lab.cli(&["explain", key, "-n", &lab.ns]).ok();
         assert_says(&story, &format!("{}/{}: Succeeded\n", lab.ns, name(&run)));
         assert_says(&story, "1 succeeded, 1 failed, 1 removed");

@@ -165,7 +165,8 @@ async fn assess_namespace(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> an
             Subject::Run(name) => Some(name),
             _ => None,
         });
-        let assess = async |name: Arc<str>| assess(cache, look(cache, namespace, &name).await?).await;
+        let sees_config_maps = !gaps.0.contains_key(&Kind::ConfigMap);
+        let assess = async |name: Arc<str>| assess(cache, look(cache, namespace, &name).await?, sees_config_maps).await;
         let assessed: Vec<_> = stream::iter(runs).map(assess).buffered(PARALLEL).try_collect().await?;
         if last_round || assessed.iter().all(|(_, moved_a_pod)| !moved_a_pod) {
             return Ok(assessed.into_iter().filter_map(|(assessment, _)| assessment).collect());
@@ -174,14 +175,18 @@ async fn assess_namespace(cache: &Cache, namespace: &str, gaps: &mut Gaps) -> an
     Ok(Vec::new())
 }
 
-async fn assess(cache: &Cache, mut view: View) -> Result<(Option<Assessment>, bool), ApiError> {
+async fn assess(cache: &Cache, mut view: View, sees_config_maps: bool) -> Result<(Option<Assessment>, bool), ApiError> {
     let Some(oldest) = view.members.first().map(|member| member.meta().created) else { return Ok((None, false)) };
     let recorded = view.run.is_some();
     // The details that these would bring are not part of the report.
     view.evidence.run_is_absent = true;
     (view.evidence.conf, view.evidence.belongings) = (Some(None), Some(None));
     view.evidence.events = view.members.iter().map(|member| (member.meta().uid.clone(), None)).collect();
-    view.evidence.config_map = Some(view.config_map.as_ref().map(|config_map| config_map.uid.clone()));
+    if !sees_config_maps {
+        // Unable to tell, we take the session's ConfigMap to be as it was.
+        let recorded = view.run.as_ref().and_then(|run| run.status.as_ref()?.ledger.config_map_uid.clone());
+        view.evidence.config_map = Some(Some(recorded.unwrap_or_default()));
+    }
 
     let mut plan = decide(cache, &mut view).await?;
     if let Some(mut run) = plan.create.take() {

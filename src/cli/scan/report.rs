@@ -17,7 +17,7 @@ use crate::{
     cli::output::{place, relative, table},
     settings::Scope,
     spark::role::Role,
-    text::count,
+    text::{clip, count},
     tracker::view::View,
 };
 
@@ -144,7 +144,7 @@ impl Report {
             _ if view.scope == Scope::Observed => Fate::Observed,
             Some(_) if application.backlog && !self.clean_backlog => Fate::Backlog,
             Some(_) => Fate::Delete,
-            None if run.spec.mode == Mode::Cluster && lead.has_other_owner() => Fate::Launcher,
+            None if Role::of(lead) == Some(Role::Driver) && lead.has_other_owner() => Fate::Launcher,
             None => Fate::Kept,
         };
         self.dead_applications += 1;
@@ -181,7 +181,8 @@ impl Report {
     fn rows(&self) -> String {
         let mut costliest: Vec<&Dead> = self.dead.iter().collect();
         costliest.sort_by_key(|dead| (Reverse(dead.held.memory_mib), Reverse(dead.held.pods), dead.finish_time));
-        let header = ["NAMESPACE", "POD", "OUTCOME", "ENDED", "PODS", "CPU", "MEMORY", "SERVE WOULD"].map(String::from);
+        let header =
+            ["NAMESPACE", "APP", "POD", "OUTCOME", "ENDED", "PODS", "CPU", "MEMORY", "SERVE WOULD"].map(String::from);
         let rows = costliest.iter().take(ROWS_FOR_PEOPLE).map(|dead| {
             let phase = dead.phase.map(|phase| phase.to_string()).unwrap_or_default();
             let when = dead
@@ -190,7 +191,8 @@ impl Report {
                 .map_or("now".to_owned(), |time| relative(time, self.time));
             [
                 dead.namespace.clone(),
-                dead.pod.clone(),
+                dead.app_name.clone().unwrap_or_default(),
+                clip(&dead.pod, 63),
                 dead.reason.map_or(phase.clone(), |reason| format!("{phase}/{reason}")),
                 dead.finish_time.map(|time| relative(time.min(self.time), self.time)).unwrap_or_default(),
                 dead.held.pods.to_string(),
@@ -255,7 +257,6 @@ fn cores(held: Held) -> String {
 
 fn memory(held: Held) -> String {
     match held.memory_mib {
-        0 => "0".to_owned(),
         mib @ ..1024 => format!("{mib}Mi"),
         mib => format!("{:.1}Gi", mib as f64 / 1024.0),
     }

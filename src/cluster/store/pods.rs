@@ -132,7 +132,7 @@ impl Store {
 }
 
 /// The run that a driver gets when the webhook did not give it one.
-fn own_run(pod: &Pod) -> Option<Arc<str>> {
+pub(super) fn own_run(pod: &Pod) -> Option<Arc<str>> {
     (pod.role == Some(Role::Driver)).then(|| run_name(&pod.meta, pod.meta.uid.as_str()).into())
 }
 

@@ -87,10 +87,13 @@ impl Store {
     /// The name of the run whose driver has this uid.
     pub fn run_of_driver(&self, namespace: &str, uid: &Uid) -> Option<Arc<str>> {
         let space = self.spaces.get(namespace)?;
-        let filed = || {
-            space.pods.get(uid).filter(|entry| entry.value.member.pod.role == Some(Role::Driver))?.value.home.clone()
-        };
-        space.run_of_driver.get(uid).cloned().or_else(filed)
+        if let Some(recorded) = space.run_of_driver.get(uid) {
+            return Some(Arc::clone(recorded));
+        }
+        let entry = &space.pods.get(uid).filter(|entry| entry.value.member.pod.role == Some(Role::Driver))?.value;
+        // With a copied label, it is filed under another driver's run until that run's next plan.
+        let taken = |name: &Arc<str>| space.runs.get(name).is_some_and(|run| run.value.run.driver().is_some());
+        entry.home.clone().filter(|name| !taken(name)).or_else(|| super::pods::own_run(&entry.member.pod))
     }
 
     pub fn pod(&self, namespace: &str, uid: &Uid) -> Option<Arc<Pod>> {

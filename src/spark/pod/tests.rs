@@ -25,6 +25,13 @@ fn restarting(pod: PodJson, policy: &str) -> PodJson {
     pod.phase("Running").edit(|pod| pod["spec"]["restartPolicy"] = json!(policy))
 }
 
+fn with_native_sidecar(pod: PodJson, state: serde_json::Value) -> PodJson {
+    pod.edit(|pod| {
+        pod["spec"]["initContainers"] = json!([{"name": "proxy", "restartPolicy": "Always"}]);
+        pod["status"]["initContainerStatuses"] = json!([{"name": "proxy", "state": state}]);
+    })
+}
+
 fn stopped_at(code: i32, second: i64) -> serde_json::Value {
     json!({"terminated": {"exitCode": code, "finishedAt": at(second)}})
 }
@@ -47,10 +54,7 @@ fn sparks_own_container_decides_the_outcome() {
         (restarting(driver().exited(0, 9), "OnFailure"), "Succeeded"),
         (restarting(executor(1).exited(0, 9), "Always"), "live"),
         (unmarked(driver().exited(1, 9)).with_running_sidecar(), "live"),
-        (
-            unmarked(driver().exited(1, 9)),
-            "Error: container main exited with code 1 (the application threw an error; see its log)",
-        ),
+        (unmarked(driver().exited(1, 9)), "Error: container main exited with code 1"),
         (driver().waiting("ErrImagePull", "no such host"), "live"),
     ];
     for (pod, expected) in cases {
@@ -100,6 +104,12 @@ fn a_pod_that_shows_both_an_exit_and_a_delete_tells_which_came_first() {
         (driver().exited(0, 9).deleted(10, 0).reported_on(2), "Deleted"),
         (driver().exited(0, 9).deleted(10, 0).reported_on(1), "Succeeded"),
         (driver().exited(0, 9).deleted(10, 0), "Succeeded"),
+        (with_native_sidecar(driver().exited(0, 9), stopped_at(143, 20)).deleted(21, 0).reported_on(2), "Succeeded"),
+        (
+            driver().exited(42, 9).sidecar(stopped_at(143, 20)).deleted(21, 0).reported_on(2),
+            "Error: Spark's container exited with code 42",
+        ),
+        (driver().exited(143, 9).sidecar(stopped_at(137, 38)).deleted(39, 0).reported_on(2), "Deleted"),
         (driver().exited(0, 9).sidecar(stopped_at(143, 20)).deleted(21, 0).reported_on(2), "Succeeded"),
         (
             driver().exited(143, 9).deleted(100, 0),

@@ -44,11 +44,8 @@ impl<'a> Cast<'a> {
                 let foreign = member.pod.conf_map.as_deref() != run.spec.executor_config_map.as_deref();
                 (foreign && !member.verified) || came_after_the_end(member, run, config_map)
             }
-            _ => {
-                !member.verified
-                    && driver_uid
-                        .is_some_and(|uid| member.meta().owner(Kind::Pod).is_some() && !member.meta().is_owned_by(uid))
-            }
+            _ => driver_uid
+                .is_some_and(|uid| member.meta().owner(Kind::Pod).is_some() && !member.meta().is_owned_by(uid)),
         });
         strangers.extend(
             drivers.into_iter().filter(|member| Some(&member.meta().uid) != driver.map(|driver| &driver.meta().uid)),

@@ -27,7 +27,7 @@ impl<'a> Draft<'a> {
             (Mode::Cluster, None) => {}
             (Mode::Cluster, Some(driver)) => {
                 let going = driver.meta().deletion.is_none() && self.clean_driver(driver, finish);
-                if !going && driver.pod.exit().is_some() && self.is_recorded() {
+                if !going && driver.pod.exit().is_some() && (!self.plan.backlog || self.settings.clean_backlog) {
                     self.clean_leftovers(&driver.pod, finish)?;
                 }
             }
@@ -132,7 +132,7 @@ impl<'a> Draft<'a> {
             .filter(|(kind, meta)| is_drivers(meta) && (*kind != Kind::ConfigMap || is_spark_config_map(&meta.name)));
         if !self.delete_at(due, Rule::Leftover, sparks.map(|(kind, meta)| (*kind, meta))) {
             self.status.ledger.leftovers_cleared = true;
-        } else if self.view.scope == Scope::Managed {
+        } else if self.view.scope == Scope::Managed && self.is_recorded() {
             // No watch will tell us that they have gone.
             self.wake_at(self.now + Span::from_secs(1));
         }

@@ -66,7 +66,8 @@ impl Draft<'_> {
         let Some(pod) = self.view.evidence.pod(&wanted)? else {
             return Ok(self.cast.driver.filter(|last_seen| last_seen.end().is_some()).cloned());
         };
-        if pod.role.is_none() {
+        // Having lost our label too, while nobody watched, it is known by this record alone.
+        if pod.role.is_none() && pod.meta.run_label().is_none() && self.cast.driver.is_none() {
             self.plan.actions.extend(Amendment::disown(Kind::Pod, &pod.meta).map(Action::Amend));
         }
         self.wake_at(self.now + POLL);

@@ -59,7 +59,7 @@ pub struct Plan {
 pub fn plan(view: &View, settings: &Settings, now: Moment) -> Result<Plan, Question> {
     let settings = &settings.overridden(view.policies.cleanup_for(&view.namespace.labels.to_map()));
     match &view.run {
-        _ if view.scope == Scope::Ignored => Ok(unrecorded::withdraw(view)),
+        _ if view.scope == Scope::Ignored => Ok(unrecorded::withdraw(view, settings, now)),
         Some(run) => Draft::new(view, run, settings, now).track(),
         None => unrecorded::plan(view, settings, now),
     }

@@ -7,6 +7,7 @@ use crate::{
         moment::Moment,
         run::{Phase, SparkRun},
     },
+    settings::Settings,
     tracker::view::Question,
 };
 
@@ -25,8 +26,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn sweep_unclaimed(&mut self) {
-        // Creation times are rounded down, and the pod may be a moment behind its run.
-        if self.reached(Moment(self.run.created().0 + 1) + self.settings.unclaimed_grace) {
+        if self.reached(claim_deadline(self.run, self.settings)) {
             self.plan.actions.extend(drop_record(self.run, Rule::Unclaimed));
         }
     }
@@ -34,9 +34,10 @@ impl Draft<'_> {
     pub(super) fn expire_record(&mut self) {
         let Some(finish) = self.status.finish_time else { return };
         let uid = self.run.reference().uid;
-        let needed = self.view.members.iter().any(|member| {
-            !member.gone && (member.meta().is_owned_by(&uid) || (member.meta().held && !member.is_live()))
-        });
+        let needed =
+            self.view.members.iter().any(|member| {
+                !member.gone && (member.meta().is_owned_by(&uid) || member.meta().held || member.is_live())
+            });
         let busy =
             self.cleanup_pending || !self.plan.actions.is_empty() || self.run.status.as_ref() != Some(&self.status);
         if needed
@@ -53,6 +54,12 @@ impl Draft<'_> {
             self.plan.actions.extend(drop_record(self.run, Rule::RecordLimit));
         }
     }
+}
+
+/// Until then its pod may be on its way, naming it as owner, and GC would delete that pod if the run were gone.
+pub(super) fn claim_deadline(run: &SparkRun, settings: &Settings) -> Moment {
+    // Creation times are rounded down.
+    Moment(run.created().0 + 1) + settings.unclaimed_grace
 }
 
 pub(super) fn drop_record(run: &SparkRun, rule: Rule) -> Option<Action> {

@@ -1,6 +1,11 @@
 //! Pods with no record: whether they get one, and how they are let go when they do not.
 
-use super::{Action, Amendment, Draft, Plan, Rule, cast::Cast, driver::outcome, record::drop_record};
+use super::{
+    Action, Amendment, Draft, Plan, Rule,
+    cast::Cast,
+    driver::outcome,
+    record::{claim_deadline, drop_record},
+};
 use crate::{
     api::{
         keys,
@@ -146,11 +151,13 @@ fn let_go<'a>(members: impl Iterator<Item = &'a Member>, why: &str) -> Plan {
 }
 
 /// In an ignored namespace we take back what we added. Deleting the record orphans its pods.
-pub(super) fn withdraw(view: &View) -> Plan {
+pub(super) fn withdraw(view: &View, settings: &Settings, now: Moment) -> Plan {
     let let_go = |member: &Member| match member.gone {
         true => Some(Action::Settle(member.meta().uid.clone())),
         false => member.is_held().then(|| Action::Amend(Amendment::release(member.meta()))),
     };
-    let record = view.run.as_ref().and_then(|run| drop_record(run, Rule::OutOfScope));
-    Plan { actions: view.members.iter().filter_map(let_go).chain(record).collect(), ..Plan::default() }
+    let unclaimed = view.run.as_ref().filter(|run| run.status.as_ref().is_none_or(|status| status.phase.is_none()));
+    let wake_at = unclaimed.map(|run| claim_deadline(run, settings)).filter(|deadline| *deadline > now);
+    let record = view.run.as_ref().filter(|_| wake_at.is_none()).and_then(|run| drop_record(run, Rule::OutOfScope));
+    Plan { actions: view.members.iter().filter_map(let_go).chain(record).collect(), wake_at, ..Plan::default() }
 }

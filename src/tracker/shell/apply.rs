@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 
-use super::{Tracker, reconcile::Failure};
+use super::Tracker;
 use crate::{
     api::{meta::Kind, run::SparkRun},
     cluster::api::ApiError,
@@ -13,19 +13,11 @@ use crate::{
 const PARALLEL_WRITES: usize = 8;
 
 impl Tracker {
-    /// Tries every action, whatever happens to the others. Of the failures, one that holds a pod matters most.
-    pub(super) async fn act(&self, run: &SparkRun, actions: &[Action]) -> Result<(), Failure> {
-        let attempts = stream::iter(actions).map(async |action| match (self.perform(run, action).await, action) {
-            (Ok(()), _) => None,
-            (Err(error), Action::Amend(Amendment { hold: Hold::Release, .. })) => Some(Failure::Recording(error)),
-            (Err(error), _) => Some(Failure::Other(error)),
-        });
-        let failures: Vec<Option<Failure>> = attempts.buffer_unordered(PARALLEL_WRITES).collect().await;
-        failures
-            .into_iter()
-            .flatten()
-            .max_by_key(|failure| matches!(failure, Failure::Recording(_)))
-            .map_or(Ok(()), Err)
+    /// Tries every action, whatever happens to the others.
+    pub(super) async fn act(&self, run: &SparkRun, actions: &[Action]) -> Result<(), ApiError> {
+        let attempts = stream::iter(actions).map(|action| self.perform(run, action));
+        let results: Vec<_> = attempts.buffer_unordered(PARALLEL_WRITES).collect().await;
+        results.into_iter().collect()
     }
 
     async fn perform(&self, run: &SparkRun, action: &Action) -> Result<(), ApiError> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     api::{
-        meta::{Kind, Meta, Ref},
+        meta::{Kind, Meta, Object, Ref},
         moment::Moment,
     },
     cluster::{api::ApiError, cache::Cache, lineage::allocator_link},
@@ -59,8 +59,8 @@ async fn answer(cache: &Cache, view: &mut View, question: Question) -> Result<()
             view.evidence.pods.extend(found);
         }
         Question::ConfigMap(name) => {
-            view.evidence.config_map =
-                Some(cache.api.get_meta(Kind::ConfigMap, namespace, &name).await?.map(|meta| meta.uid));
+            let found: Option<Object> = cache.api.get_or_list(Kind::ConfigMap, namespace, &name).await?;
+            view.evidence.config_map = Some(found.map(|found| found.metadata.uid));
         }
         Question::LatestEvent(pod) => {
             let event = detail("a pod's Events", latest_event(cache, namespace, &pod).await).flatten();

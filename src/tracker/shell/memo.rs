@@ -46,7 +46,7 @@ impl Memo {
     /// Counts a failure, and returns how long to wait.
     pub fn back_off(&mut self) -> Duration {
         self.failures += 1;
-        let longest = Duration::from_secs(if self.unwritable_since.is_some() { 5 } else { 60 });
+        let longest = Duration::from_secs(if self.unwritable_since.is_some() { 5 } else { 20 });
         (Duration::from_millis(100) * 2_u32.pow(self.failures.min(10))).min(longest)
     }
 

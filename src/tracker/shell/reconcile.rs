@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const WHILE_LOADING: Duration = Duration::from_millis(500);
 const NEXT_BATCH: Duration = Duration::from_millis(50);
 
-pub(super) enum Failure {
+enum Failure {
     /// A pod may be waiting for it.
     Recording(ApiError),
     Other(ApiError),
@@ -92,7 +92,8 @@ impl Tracker {
             self.telemetry.say(&run, note);
         }
         self.record(view, plan).await.map_err(Failure::Recording)?;
-        self.act(&run, &plan.actions).await
+        // While the ledger is full, releases that fail keep other pods from being recorded.
+        self.act(&run, &plan.actions).await.map_err(if plan.overflow { Failure::Recording } else { Failure::Other })
     }
 
     async fn record(&self, view: &View, plan: &Plan) -> Result<(), ApiError> {
