@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use kube::api::ListParams;
 
-use super::output::{Format, Namespaces, namespace_name, place, relative, table};
+use super::output::{Format, Namespaces, place, relative, table};
 use crate::{
     api::{
         meta::Kind,
@@ -14,7 +14,7 @@ use crate::{
         run::{Condition, Mode, Phase, RunStatus, SparkRun},
     },
     cluster::{api::Api, connect::Target},
-    text::{clip, count},
+    text::{clip, count, namespace_name},
 };
 
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 use crate::{
     api::meta::Kind,
     cluster::{api::Api, configurations::Configuration, connect::Target, registration::CONFIGURATION_NAME},
-    text::namespace_name,
+    text::{count, namespace_name},
     tracker::plan::Hold,
 };
 use sweep::Sweep;
@@ -111,6 +111,5 @@ fn say(line: std::fmt::Arguments<'_>) {
 
 fn tally(kinds: impl Iterator<Item = Kind>) -> String {
     let (pods, others): (Vec<_>, Vec<_>) = kinds.partition(|kind| *kind == Kind::Pod);
-    let count = |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     format!("{} and {}", count(pods.len(), "pod"), count(others.len(), "ConfigMap"))
 }
