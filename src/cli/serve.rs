@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
     process::ExitCode,
     sync::{Arc, atomic::Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, bail};
@@ -94,8 +94,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (webhook, writing_notices) = Webhook::new(Arc::clone(&cache), Arc::clone(&telemetry));
     let (certificate, bundle) = (Arc::clone(&keeper.serving), keeper.bundle.clone());
     let tls = certificate.server_config()?;
-    let admin =
-        Arc::new(Admin { started: false.into(), stopping: Arc::default(), certificate, elector, telemetry, tracker });
+    let admin = Arc::new(Admin {
+        pulse: Instant::now().into(),
+        started: false.into(),
+        stopping: Arc::default(),
+        certificate,
+        elector,
+        telemetry,
+        tracker,
+    });
     let admin_server = admin::serve(Arc::clone(&admin), admin_listener)?;
     let webhook_server = admission::server::serve(webhook, listener, tls, Arc::clone(&admin.stopping))?;
     let webhook_handle = webhook_server.handle();
@@ -133,6 +140,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stopped = tokio::select! {
         ended = life => return ended,
         () = watch::fill(&cache) => "a watch",
+        () = admin.beat() => "the pulse",
         () = keeper.run() => "the certificate keeper",
         () = posting_events => "the Event writer",
         () = writing_notices => "the notice writer",

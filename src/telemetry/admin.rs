@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use actix_web::{App, HttpResponse, HttpServer, dev::Server, web};
@@ -18,7 +19,11 @@ use crate::{
     tracker::shell::Tracker,
 };
 
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
 pub struct Admin {
+    /// When `beat` last ran.
+    pub pulse: parking_lot::Mutex<Instant>,
     /// The caches have loaded, and with `--self-install`, the webhook is registered.
     pub started: AtomicBool,
     pub stopping: Arc<AtomicBool>,
@@ -26,6 +31,16 @@ pub struct Admin {
     pub elector: Elector,
     pub telemetry: Arc<Telemetry>,
     pub tracker: Tracker,
+}
+
+impl Admin {
+    /// To be polled with the core tasks, for ever.
+    pub async fn beat(&self) {
+        loop {
+            *self.pulse.lock() = Instant::now();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
 }
 
 pub fn serve(admin: Arc<Admin>, listener: TcpListener) -> io::Result<Server> {
@@ -40,10 +55,13 @@ pub fn serve(admin: Arc<Admin>, listener: TcpListener) -> io::Result<Server> {
     Ok(HttpServer::new(app).workers(1).disable_signals().listen(listener)?.run())
 }
 
-/// The process exits when a core task dies, so what is left to find is a lock that is never released.
+/// The process exits when a core task dies. What is left to find is their thread blocked, on a lock or on a log line.
 async fn healthz(admin: web::Data<Admin>) -> HttpResponse {
-    admin.tracker.touch();
-    HttpResponse::Ok().body("ok\n")
+    match admin.pulse.lock().elapsed() {
+        silence if silence > LONGEST_SILENCE => HttpResponse::ServiceUnavailable()
+            .body(format!("the main loop has been blocked for {} s\n", silence.as_secs())),
+        _ => HttpResponse::Ok().body("ok\n"),
+    }
 }
 
 async fn readyz(admin: web::Data<Admin>) -> HttpResponse {

@@ -14,7 +14,6 @@ use crate::{
     },
     cli::output::place,
     cluster::api::Api,
-    spark::role::ROLE_LABEL,
     tracker::plan::Amendment,
 };
 
@@ -39,16 +38,13 @@ pub struct Outcome {
 impl Sweep<'_> {
     /// Each change, with its object's namespace.
     pub async fn find(&self) -> anyhow::Result<Vec<(Box<str>, Amendment)>> {
-        let kinds: &[Kind] = if self.finalizers_only { &[Kind::Pod] } else { &[Kind::Pod, Kind::ConfigMap] };
+        // A held pod may have lost every label while no controller watched, so this reads the metadata of all pods.
+        let config_maps = (!self.finalizers_only).then_some((Kind::ConfigMap, keys::RUN));
         let mut found = Vec::new();
-        for &kind in kinds {
-            // Either label may have been taken off while no controller watched.
-            for selector in [keys::RUN.to_owned(), format!("{ROLE_LABEL},!{}", keys::RUN)] {
-                let listed = self.api.list_meta(kind, self.namespace, ListParams::default().labels(&selector)).await;
-                let objects = listed.with_context(|| format!("cannot list {kind}s in {}", place(self.namespace)))?;
-                found
-                    .extend(objects.iter().filter_map(|meta| Some((meta.namespace.clone(), self.change(kind, meta)?))));
-            }
+        for (kind, selector) in [(Kind::Pod, "")].into_iter().chain(config_maps) {
+            let listed = self.api.list_meta(kind, self.namespace, ListParams::default().labels(selector)).await;
+            let objects = listed.with_context(|| format!("cannot list {kind}s in {}", place(self.namespace)))?;
+            found.extend(objects.iter().filter_map(|meta| Some((meta.namespace.clone(), self.change(kind, meta)?))));
         }
         Ok(found)
     }

@@ -68,12 +68,6 @@ impl Tracker {
         tokio::join!(work, self.clear_backlog(), watch::find_departed(&self.cache));
     }
 
-    /// Returns only if the store and the queue can be locked.
-    pub fn touch(&self) {
-        self.cache.read(|_| ());
-        self.cache.queue.depth();
-    }
-
     pub fn census(&self) -> Census {
         let census = self.cache.read(|store| store.census(Moment::now()));
         Census { backlog_pods: self.memos.backlog_pods(), queue_depth: self.cache.queue.depth(), ..census }

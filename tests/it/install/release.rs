@@ -32,7 +32,7 @@ fn release_takes_off_all_that_is_ours_and_nothing_else() {
 
     // Unlike `kill`, this leaves the Lease held.
     lab.warden().signal("KILL");
-    lab.admin.patch(&relabelled, json!({"metadata": {"labels": {"spark-role": null}}}));
+    lab.admin.patch(&relabelled, json!({"metadata": {"labels": null}}));
     let plan = lab.cli(&["release", "--dry-run"]).ok();
     assert_says(&plan, "would delete MutatingWebhookConfiguration sparkwarden\n");
     assert_says(&plan, &format!("would release Pod {}/job: finalizer and owner\n", lab.ns));
