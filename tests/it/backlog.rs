@@ -79,13 +79,13 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
             json!({"deletionTimestamp": null, "labels": old["metadata"]["labels"]}),
         );
     }
-    assert_eq!(lab.runs().len(), 2);
+    until("both live applications have a run", || lab.runs().len(), |runs| *runs == 2);
 
     lab.serve(&["--clean-backlog", "--keep-succeeded", "0"]);
     lab.await_gone(&[&succeeded, &zombie, &stranded, &abandoned, &belongings[0], &their_service]);
     lab.await_audit(json!({"event": "delete", "pod": "zombie", "reason": "Backlog"}));
     lab.assert_untouched(&[&theirs, &config_map]);
-    assert_eq!(lab.runs().len(), 2);
+    until("both live applications have a run", || lab.runs().len(), |runs| *runs == 2);
 }
 
 #[test]
