@@ -35,6 +35,8 @@ use crate::{
     tracker::shell::Tracker,
 };
 
+const CRD_SETTLING: Span = Span::from_secs(4);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Where the webhook listens, with TLS
@@ -111,6 +113,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         loaded(&cache).await;
         if let Some(url) = &args.self_install {
             registration::install_webhooks(&cache, url, bundle.as_deref()).await?;
+        }
+        // For its first 2 s, the API server holds each create of a new kind for longer than a review may take.
+        if let Some(installed) = cache.read(|store| store.installed_at) {
+            tokio::time::sleep((installed + CRD_SETTLING).remaining().min(CRD_SETTLING.get())).await;
         }
         admin.started.store(true, Ordering::Relaxed);
         tracing::info!(webhook = %args.listen, admin = %args.admin_listen, "ready");
