@@ -97,6 +97,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (certificate, bundle) = (Arc::clone(&keeper.serving), keeper.bundle.clone());
     let tls = certificate.server_config()?;
     let admin = Arc::new(Admin {
+        cache: Arc::clone(&cache),
         pulse: Instant::now().into(),
         started: false.into(),
         stopping: Arc::default(),

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::{
     api::{Api, ApiError},
     lineage::Allocators,
+    lockout::Lockout,
     queue::Queue,
     store::{Key, Store, Urgency},
 };
@@ -28,6 +29,7 @@ pub struct Cache {
     pub settings: Settings,
     pub reach: Reach,
     pub queue: Queue<Key>,
+    pub lockout: Lockout,
     pub(super) allocators: Allocators,
     store: Mutex<Store>,
 }
@@ -35,7 +37,15 @@ pub struct Cache {
 impl Cache {
     pub fn new(api: Api, settings: Settings, reach: Reach) -> Self {
         let store = Mutex::new(Store::new(settings.max_records));
-        Self { api, settings, reach, queue: Queue::default(), allocators: Allocators::default(), store }
+        Self {
+            api,
+            settings,
+            reach,
+            queue: Queue::default(),
+            lockout: Lockout::default(),
+            allocators: Allocators::default(),
+            store,
+        }
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Store) -> T) -> T {

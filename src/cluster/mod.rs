@@ -7,6 +7,7 @@ pub mod configurations;
 pub mod connect;
 pub mod lease;
 pub mod lineage;
+mod lockout;
 pub mod queue;
 pub mod registration;
 pub mod rights;

@@ -168,6 +168,9 @@ where
             ) => error.into(),
             Err(other) => ApiError::Unreachable(other.to_string()),
         };
+        if matches!(error.code(), Some(401 | 403)) {
+            cache.lockout.refused(std::time::Instant::now());
+        }
         let mut words = format!("cannot watch {}: {error}", K::plural(&()));
         if error.is_not_found() {
             words = format!(

@@ -15,7 +15,7 @@ use actix_web::{App, HttpResponse, HttpServer, dev::Server, web};
 use super::Telemetry;
 use crate::{
     api::moment::Moment,
-    cluster::{certificate::Serving, lease::Elector},
+    cluster::{cache::Cache, certificate::Serving, lease::Elector},
     tracker::shell::Tracker,
 };
 
@@ -28,12 +28,25 @@ pub struct Admin {
     pub started: AtomicBool,
     pub stopping: Arc<AtomicBool>,
     pub certificate: Arc<Serving>,
+    pub cache: Arc<Cache>,
     pub elector: Elector,
     pub telemetry: Arc<Telemetry>,
     pub tracker: Tracker,
 }
 
 impl Admin {
+    fn why_not_ready(&self) -> Option<&'static str> {
+        if self.stopping.load(Ordering::Relaxed) {
+            Some("stopping")
+        } else if !self.started.load(Ordering::Relaxed) {
+            Some("starting")
+        } else if self.certificate.expires().is_none_or(|expiry| expiry <= Moment::now()) {
+            Some("the certificate has expired")
+        } else {
+            self.cache.lockout.holds(Instant::now()).then_some("the API server refuses our watches")
+        }
+    }
+
     /// To be polled with the core tasks, for ever.
     pub async fn beat(&self) {
         loop {
@@ -65,20 +78,18 @@ async fn healthz(admin: web::Data<Admin>) -> HttpResponse {
 }
 
 async fn readyz(admin: web::Data<Admin>) -> HttpResponse {
-    let why_not = if admin.stopping.load(Ordering::Relaxed) {
-        "stopping"
-    } else if !admin.started.load(Ordering::Relaxed) {
-        "starting"
-    } else if admin.certificate.expires().is_none_or(|expiry| expiry <= Moment::now()) {
-        "the certificate has expired"
-    } else {
-        return HttpResponse::Ok().body("ready\n");
-    };
-    HttpResponse::ServiceUnavailable().body(format!("not ready: {why_not}\n"))
+    match admin.why_not_ready() {
+        None => HttpResponse::Ok().body("ready\n"),
+        Some(why) => HttpResponse::ServiceUnavailable().body(format!("not ready: {why}\n")),
+    }
 }
 
 async fn metrics(admin: web::Data<Admin>) -> HttpResponse {
-    admin.telemetry.metrics.replica(admin.elector.is_leading(), admin.certificate.expires());
+    admin.telemetry.metrics.replica(
+        admin.why_not_ready().is_none(),
+        admin.elector.is_leading(),
+        admin.certificate.expires(),
+    );
     let text = admin.telemetry.metrics.render(&admin.tracker.census());
     HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text)
 }

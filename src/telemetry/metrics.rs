@@ -60,6 +60,7 @@ pub struct Metrics {
     backlog_pods: Gauge,
     queue_depth: Gauge,
     leader: Gauge,
+    ready: Gauge,
     certificate_expiry: Gauge,
     scrape: parking_lot::Mutex<()>,
 }
@@ -140,6 +141,7 @@ impl Metrics {
             ),
             queue_depth: add(r, "queue_depth", "Work that is due and waits for the controller", Gauge::default()),
             leader: add(r, "leader", "Whether this replica holds the Lease", Gauge::default()),
+            ready: add(r, "ready", "1 while /readyz is 200", Gauge::default()),
             certificate_expiry: add(
                 r,
                 "certificate_expiry_timestamp_seconds",
@@ -209,7 +211,8 @@ impl Metrics {
         self.audit_errors.inc();
     }
 
-    pub fn replica(&self, leading: bool, certificate_expiry: Option<Moment>) {
+    pub fn replica(&self, ready: bool, leading: bool, certificate_expiry: Option<Moment>) {
+        self.ready.set(ready.into());
         self.leader.set(leading.into());
         self.certificate_expiry.set(certificate_expiry.unwrap_or_default().0);
         // An alert on its increase would miss the first repair if the series began at 1.

@@ -33,6 +33,13 @@ spec:
           annotations:
             summary: No replica runs the controller, so deleted Spark pods stay Terminating and node drains wait.
             description: Bring a replica back, or run `sparkwarden release --finalizers-only`.
+        - alert: SparkwardenReplicaNotReady
+          expr: min(sparkwarden_ready) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A replica is not ready. If it leads, deleted Spark pods may stay Terminating.
+            description: Its /readyz and its log say why.
         - alert: SparkwardenWebhookMissesPods
           expr: sum(increase(sparkwarden_repairs_total{kind="Pod"}[10m])) > 0
           # Longer than the window, so that the one burst after an install or an outage does not fire it.

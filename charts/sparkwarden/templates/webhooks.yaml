@@ -34,7 +34,7 @@ namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ concat (list "kube-system" .root.Release.Namespace) .root.Values.namespaces.ignore | toJson }}
+      values: {{ concat (list "kube-system" .root.Release.Namespace) (.root.Values.namespaces.ignore | default list) | toJson }}
     - {key: sparkwarden.io/ignore, operator: NotIn, values: ["true"]}
     {{- if .root.Values.namespaces.optIn }}
     - {key: sparkwarden.io/opt-in, operator: In, values: ["true"]}

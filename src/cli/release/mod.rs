@@ -45,6 +45,12 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = args.target.connect().await?;
+    // A user who may not read namespaces gets no such check.
+    if let Some(name) = &args.namespace
+        && matches!(api.get_meta(Kind::Namespace, "", name).await, Ok(None))
+    {
+        anyhow::bail!("there is no namespace {name}");
+    }
     if !args.finalizers_only {
         withdraw(&api, &args).await?;
     }
@@ -77,6 +83,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn withdraw(api: &Api, args: &Args) -> anyhow::Result<()> {
     let mut configurations = Configuration::read_all(api).await.context("cannot read the webhook configurations")?;
     let registered = configurations.iter().find_map(Configuration::home);
+    if let (Some(given), Some(registered)) = (&args.own_namespace, registered) {
+        ensure!(
+            given == registered,
+            "Sparkwarden is installed in {registered}, not in {given}; leave --own-namespace out"
+        );
+    }
     let home = args.own_namespace.as_deref().or(registered).unwrap_or("sparkwarden").to_owned();
     if let Some(namespace) = &args.namespace {
         ensure!(*namespace != home, "-n names the namespace to release, and {home} is Sparkwarden's own; leave -n out");

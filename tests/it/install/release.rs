@@ -30,6 +30,10 @@ fn release_takes_off_all_that_is_ours_and_nothing_else() {
     assert_says(&refused.stderr, "still renews the Lease and would undo a release; stop it first");
     assert_says(&lab.cli(&["release", "-n", "platform"]).stderr, "platform is Sparkwarden's own");
 
+    let mistyped = lab.cli(&["release", "--stop-controller", "--own-namespace", "platfrom"]);
+    assert_says(&mistyped.stderr, "Sparkwarden is installed in platform, not in platfrom");
+    assert_says(&lab.cli(&["release", "--finalizers-only", "-n", "nosuch"]).stderr, "there is no namespace nosuch");
+
     // Unlike `kill`, this leaves the Lease held.
     lab.warden().signal("KILL");
     lab.admin.patch(&relabelled, json!({"metadata": {"labels": null}}));

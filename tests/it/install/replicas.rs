@@ -1,11 +1,14 @@
 //! Who leads, and how a replica goes.
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 
 use crate::support::{
-    assert_says, lab::Lab, objects::driver, plane::Plane, replica::Connection, until, warden::Warden,
+    assert_says, lab::Lab, objects::driver, plane::Plane, replica::Connection, repo, run, until, warden::Warden,
 };
 
 #[test]
@@ -65,4 +68,29 @@ fn a_leader_that_cannot_renew_steps_down_by_itself_and_goes_on_admitting() {
 
     lab.admin.delete(&binding);
     lab.await_status(&pod, json!({"phase": "Succeeded"}));
+}
+
+#[test]
+fn a_replica_that_has_lost_its_rights_is_unready_until_they_return() {
+    let lab = Lab::on(Plane::disposable(true));
+    let (role, account) = (
+        json!({"kind": "ClusterRole", "name": "cluster-admin"}),
+        json!({"kind": "ServiceAccount", "name": "spark", "namespace": lab.ns}),
+    );
+    let binding =
+        json!({"kind": "ClusterRoleBinding", "metadata": {"name": "serve"}, "roleRef": role, "subjects": [account]});
+    let granted = lab.admin.create(&binding);
+    let probe = json!({"kind": "Namespace", "metadata": {"name": "probe"}});
+    until("the binding is in force", || lab.tenant.dry_run(&probe), Result::is_ok).unwrap();
+    let kubeconfig = lab.tenant_kubeconfig();
+    let warden = Warden::start(kubeconfig.path(), &[], &lab.output);
+    assert_eq!(warden.metric("ready", &[]), 1.0);
+
+    // Rights are checked only when a watch begins.
+    lab.admin.delete(&granted);
+    run(Command::new(repo("hack/cluster")).arg("restart-apiserver").arg(&lab.plane().dir)).ok();
+    until("it is unready", || warden.admin("/readyz"), |answer| answer.ends_with("refuses our watches\n"));
+    assert_eq!(warden.metric("ready", &[]), 0.0);
+    lab.admin.create(&binding);
+    until("it is ready again", || warden.metric("ready", &[]), |ready| *ready == 1.0);
 }
