@@ -148,6 +148,7 @@ mod tests {
     fn a_session_moves_on_from_its_final_runs() {
         let session = Session::new(&executor(1).build().meta, Some("spark-exec-1-conf-map"), "ann");
         let stem = session.stem();
+        assert_eq!(stem, "client-6241f830f2");
         let run = |name: &str, phase| SparkRun {
             status: Some(RunStatus { phase: Some(phase), ..RunStatus::default() }),
             ..SparkRun::new(name, RunSpec::default())
