@@ -106,3 +106,22 @@ fn a_host_that_has_finished_loses_its_executors_and_is_itself_left_alone() {
     lab.await_status(&executor, json!({"phase": "Ended", "reason": "HostGone", "message": message}));
     lab.assert_untouched(&[&host]);
 }
+
+#[test]
+fn a_host_that_a_missed_session_learned_later_takes_no_running_executor_but_its_own() {
+    let mut lab = Lab::start(&EAGER);
+    lab.kill();
+    let (on_laptop, config_map) = (lab.create(executor("on-laptop", "s")), lab.create(executor_config_map("s")));
+    lab.set_running(&on_laptop);
+    lab.serve(&EAGER);
+    let on_laptop = lab.await_adopted(&on_laptop);
+    // Someone applies a copy of its manifest from a pod, which then finishes.
+    let runner = lab.create(plain_pod("runner"));
+    let copy = lab.create_as(&lab.inside(&runner), executor("copy", "s"));
+    until("the run has a host", || lab.run(&on_laptop), |run| run["spec"]["host"]["name"] == "runner");
+    lab.exit(&runner, 0);
+    lab.set_running(&copy);
+    lab.await_gone(&[&copy]);
+    lab.catch_up();
+    lab.assert_untouched(&[&on_laptop, &config_map]);
+}

@@ -148,14 +148,18 @@ impl<'a> Draft<'a> {
         };
         let may_go = |executor: &Pod| match reason {
             _ if !recorded && executor.meta.labels.has(INACTIVE_LABEL) => false,
-            Some(Reason::HostGone) => true,
-            // An executor exits when its driver does. If one runs on, someone else deleted the ConfigMap.
-            Some(Reason::Stopped) => executor.progress != Progress::Running,
+            Some(Reason::HostGone) if host.is_some_and(|host| executor.meta.is_owned_by(&host.uid)) => true,
+            // An executor exits when its driver does. If one runs on, that was not its host, or someone else deleted
+            // the ConfigMap.
+            Some(Reason::HostGone | Reason::Stopped) => executor.progress != Progress::Running,
             _ => executor.exit().is_some(),
         };
         let executors = self.cast.executors.iter().filter(|executor| !executor.gone && may_go(&executor.pod));
+        let in_use = self.cast.executors.iter().any(|executor| executor.is_live() && !may_go(&executor.pod));
         let config_map = self.cast.config_map.filter(|config_map| {
-            reason == Some(Reason::HostGone) && Some(&config_map.uid) == self.status.ledger.config_map_uid.as_ref()
+            reason == Some(Reason::HostGone)
+                && !in_use
+                && Some(&config_map.uid) == self.status.ledger.config_map_uid.as_ref()
         });
         let objects = executors
             .map(|&executor| (Kind::Pod, executor.meta()))
