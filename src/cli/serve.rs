@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
     process::ExitCode,
     sync::{Arc, atomic::Ordering},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::{Context, bail};
@@ -22,9 +22,7 @@ use crate::{
         connect::Target,
         lease::{Elector, Timing},
         registration::{self, SERVICE_NAME, WebhookUrl},
-        rights,
-        store::Store,
-        watch,
+        rights, watch,
     },
     settings::{Reach, Selection, Settings},
     telemetry::{
@@ -111,7 +109,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let webhook_handle = webhook_server.handle();
 
     let become_ready = async {
-        loaded(&cache).await;
+        cache.loaded().await;
         if let Some(url) = &args.self_install {
             registration::install_webhooks(&cache, url, bundle.as_deref()).await?;
         }
@@ -125,7 +123,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     // A replica whose caches will not load must not keep the Lease from one that can work.
     let control = async {
-        loaded(&cache).await;
+        cache.loaded().await;
         admin.elector.lead(async || admin.tracker.run().await).await;
     };
     let life = async {
@@ -180,12 +178,6 @@ async fn prepare(args: &Args) -> anyhow::Result<(Api, Keeper)> {
     }
     let keeper = Keeper::start(api.clone(), source).await?;
     Ok((api, keeper))
-}
-
-async fn loaded(cache: &Cache) {
-    while !cache.read(Store::has_loaded_once) {
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
 }
 
 #[derive(PartialEq, Eq)]

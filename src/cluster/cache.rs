@@ -48,6 +48,13 @@ impl Cache {
         }
     }
 
+    /// Returns once every cache has been loaded for the first time.
+    pub async fn loaded(&self) {
+        while !self.read(Store::has_loaded_once) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     pub fn read<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
         read(&self.store.lock())
     }

@@ -8,7 +8,7 @@ use super::{api::ApiError, cache::Cache};
 use crate::{
     api::meta::{Kind, Meta, Ref, Uid},
     spark::{
-        identity::{Session, is_run_name, run_name},
+        identity::{Session, is_run_name, run_name_by_uid},
         pod::Pod,
         role::Role,
     },
@@ -57,7 +57,7 @@ impl Cache {
             None => Parent::Gone,
             Some(pod) if pod.role == Some(Role::Driver) => {
                 let labelled = pod.meta.run_label().filter(|name| is_run_name(name)).map(str::to_owned);
-                let run = labelled.unwrap_or_else(|| run_name(&pod.meta, pod.meta.uid.as_str())).into();
+                let run = labelled.unwrap_or_else(|| run_name_by_uid(&pod.meta)).into();
                 Parent::Driver { run, driver: anchor, pod: Some(Arc::new(pod)) }
             }
             Some(_) => Parent::Client { host: Some(anchor), session },
@@ -121,5 +121,5 @@ pub fn allocator_link(executor: &Meta) -> Option<(Kind, &Ref)> {
 
 /// A name under which no run will be made, so that an executor filed there is only ever released.
 pub fn no_run(executor: &Meta) -> String {
-    run_name(executor, executor.uid.as_str())
+    run_name_by_uid(executor)
 }

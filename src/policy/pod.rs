@@ -184,8 +184,9 @@ impl Spec {
 impl Container {
     /// Whether it bears any mark of Spark's own container. Several may: a decoy must not hide the real one.
     pub fn looks_like_spark(&self) -> bool {
-        matches!(self.name.as_str(), "spark-kubernetes-driver" | "spark-kubernetes-executor")
-            || self.env.iter().any(|env| matches!(env.name.as_str(), "SPARK_DRIVER_BIND_ADDRESS" | "SPARK_EXECUTOR_ID"))
+        [Role::Driver, Role::Executor].into_iter().any(|role| {
+            self.name == role.default_container() || self.env.iter().any(|env| env.name == role.marker_variable())
+        })
     }
 
     pub fn is_privileged(&self) -> bool {

@@ -32,6 +32,11 @@ pub fn run_name(driver: &Meta, unique: &str) -> String {
     format!("{}-{}", stem.trim_end_matches('-'), digest(&[unique], DIGITS))
 }
 
+/// The name for a pod that the webhook did not place.
+pub fn run_name_by_uid(pod: &Meta) -> String {
+    run_name(pod, pod.uid.as_str())
+}
+
 pub fn is_session_name(run: &str) -> bool {
     run.starts_with(SESSION_PREFIX)
 }

@@ -44,14 +44,14 @@ impl Role {
     }
 
     /// Spark sets this variable in its own container only. A pod template can rename and reorder containers.
-    pub(super) fn marker_variable(self) -> &'static str {
+    pub fn marker_variable(self) -> &'static str {
         match self {
             Self::Driver => "SPARK_DRIVER_BIND_ADDRESS",
             Self::Executor => "SPARK_EXECUTOR_ID",
         }
     }
 
-    pub(super) fn default_container(self) -> &'static str {
+    pub fn default_container(self) -> &'static str {
         match self {
             Self::Driver => "spark-kubernetes-driver",
             Self::Executor => "spark-kubernetes-executor",

@@ -6,7 +6,7 @@ use super::{PodEntry, Source, Space, Stamped, Store, Subject, Urgency};
 use crate::{
     api::meta::Uid,
     spark::{
-        identity::{is_run_name, run_name},
+        identity::{is_run_name, run_name_by_uid},
         pod::Pod,
         role::Role,
     },
@@ -133,7 +133,7 @@ impl Store {
 
 /// The run that a driver gets when the webhook did not give it one.
 pub(super) fn own_run(pod: &Pod) -> Option<Arc<str>> {
-    (pod.role == Some(Role::Driver)).then(|| run_name(&pod.meta, pod.meta.uid.as_str()).into())
+    (pod.role == Some(Role::Driver)).then(|| run_name_by_uid(&pod.meta).into())
 }
 
 impl Member {

@@ -7,18 +7,13 @@ mod memo;
 mod policies;
 mod reconcile;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
 use crate::{
     api::moment::Moment,
-    cluster::{
-        cache::Cache,
-        queue::Queue,
-        store::{Key, Store},
-        watch,
-    },
+    cluster::{cache::Cache, queue::Queue, store::Key, watch},
     telemetry::{Telemetry, metrics::Census},
 };
 use memo::Memos;
@@ -53,9 +48,7 @@ impl Tracker {
 
     /// Runs until dropped, which is safe at any point, and may then be started again.
     pub async fn run(&self) {
-        while !self.cache.read(Store::has_loaded_once) {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        self.cache.loaded().await;
         let _tracking = Tracking(self);
         self.cache.update(|store| store.set_tracking(true));
         let keys = stream::repeat(()).then(|()| self.cache.queue.take());
