@@ -12,6 +12,7 @@ mod input;
 mod policy;
 mod settings;
 mod spark;
+mod submit;
 mod telemetry;
 mod text;
 mod tracker;

@@ -24,7 +24,7 @@ impl From<&str> for Uid {
     }
 }
 
-/// The kinds of object that Sparkwarden reads or deletes.
+/// The kinds of object that Sparkwarden reads, creates or deletes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Kind {
     Pod,
@@ -38,6 +38,9 @@ pub enum Kind {
     Deployment,
     SparkRun,
     SparkPolicy,
+    SparkApplication,
+    NetworkPolicy,
+    Ingress,
     CustomResourceDefinition,
 }
 
@@ -46,13 +49,20 @@ impl Kind {
         match self {
             Self::StatefulSet | Self::ReplicaSet | Self::Deployment => "apps/v1",
             Self::SparkRun | Self::SparkPolicy => "sparkwarden.io/v1alpha1",
+            Self::SparkApplication => "sparkoperator.k8s.io/v1beta2",
+            Self::NetworkPolicy | Self::Ingress => "networking.k8s.io/v1",
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
             _ => "v1",
         }
     }
 
     pub fn plural(self) -> String {
-        if self == Self::SparkPolicy { "sparkpolicies".to_owned() } else { format!("{self}s").to_lowercase() }
+        match self {
+            Self::SparkPolicy => "sparkpolicies".to_owned(),
+            Self::NetworkPolicy => "networkpolicies".to_owned(),
+            Self::Ingress => "ingresses".to_owned(),
+            _ => format!("{self}s").to_lowercase(),
+        }
     }
 
     fn of_owner(api_version: &str, kind: &str) -> Option<Self> {
@@ -62,6 +72,7 @@ impl Kind {
             ("apps", "ReplicaSet") => Some(Self::ReplicaSet),
             ("apps", "Deployment") => Some(Self::Deployment),
             ("sparkwarden.io", "SparkRun") => Some(Self::SparkRun),
+            ("sparkoperator.k8s.io", "SparkApplication") => Some(Self::SparkApplication),
             _ => None,
         }
     }
@@ -91,7 +102,7 @@ impl Ref {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
-    /// `None` for a kind that Sparkwarden does not follow, such as a launcher's.
+    /// `None` for a kind that Sparkwarden does not follow, such as a Job.
     pub kind: Option<Kind>,
     pub object: Ref,
     pub controller: bool,

@@ -1,5 +1,6 @@
 //! The resource types and the names that make up Sparkwarden's public contract.
 
+pub mod application;
 pub mod duration;
 pub mod keys;
 pub mod meta;
