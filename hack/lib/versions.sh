@@ -11,6 +11,7 @@ java_version=17.0.18
 shellcheck_version=0.11.0
 ruff_version=0.16.9
 mypy_version=2.3.0
+cargo_fuzz_version=0.13.2
 jq_version=1.8.2
 openssl_version=3.6.5
 python_version=3.11

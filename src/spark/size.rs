@@ -7,11 +7,16 @@ pub enum Bare {
     Mebibytes,
 }
 
+/// Java's `trim`, which Spark applies to a value: it drops control characters too, and no space outside ASCII.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c| c <= ' ')
+}
+
 /// The size in whole MiB, rounded down as Spark does. `None` for what Spark refuses, such as `1.5g`.
 ///
 /// `4Gi` and `4GiB` are read too: they can mean one thing only, and a Spark that refuses them says so itself.
 pub fn mebibytes(text: &str, bare: Bare) -> Option<u64> {
-    let text = text.trim().to_ascii_lowercase();
+    let text = trim(text).to_lowercase();
     let (number, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let power = match (suffix, bare) {
         ("", Bare::Bytes) | ("b", _) => 0,
@@ -36,6 +41,8 @@ mod tests {
         for (text, expected) in [
             ("4g", 4096),
             (" 4GB ", 4096),
+            ("\u{4}4g\0", 4096),
+            ("2048\u{212a}", 2),
             ("4Gi", 4096),
             ("512m", 512),
             ("512", 512),

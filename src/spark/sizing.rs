@@ -38,7 +38,7 @@ impl Memory {
 
 /// Whether the application starts executors at all. With a local master it runs inside its driver.
 pub fn has_executors(conf: &Conf) -> bool {
-    let is_local = |key| conf.get(key).is_some_and(|master| master.trim().starts_with("local"));
+    let is_local = |key| conf.get(key).is_some_and(|master| size::trim(master).starts_with("local"));
     !is_local("spark.kubernetes.driver.master")
 }
 
@@ -58,7 +58,7 @@ pub fn executor_count(conf: &Conf) -> Result<Setting<Option<u32>>, Unreadable> {
 pub fn image(conf: &Conf, side: Role) -> Option<Setting<&str>> {
     [format!("spark.kubernetes.{side}.container.image"), "spark.kubernetes.container.image".to_owned()]
         .into_iter()
-        .find_map(|key| Some(Setting { value: conf.get(&key)?.trim(), key }))
+        .find_map(|key| Some(Setting { value: size::trim(conf.get(&key)?), key }))
 }
 
 /// The CPU request of Spark's container.
@@ -81,7 +81,7 @@ pub fn memory(conf: &Conf, side: Role) -> Result<Memory, Unreadable> {
         if flag(conf, "spark.memory.offHeap.enabled")? {
             parts.extend(size(conf, "spark.memory.offHeap.size", Bare::Bytes)?.map(|part| ("off-heap", part)));
         }
-        if conf.get("spark.kubernetes.resource.type").is_some_and(|kind| kind.trim() == "python") {
+        if conf.get("spark.kubernetes.resource.type").is_some_and(|kind| size::trim(kind) == "python") {
             parts.extend(size(conf, "spark.executor.pyspark.memory", Bare::Mebibytes)?.map(|part| ("PySpark", part)));
         }
     }
@@ -114,7 +114,9 @@ fn read<T>(
     expected: &'static str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, Unreadable> {
-    conf.get(key).map(|text| parse(text.trim()).ok_or_else(|| Unreadable { key: key.to_owned(), expected })).transpose()
+    conf.get(key)
+        .map(|text| parse(size::trim(text)).ok_or_else(|| Unreadable { key: key.to_owned(), expected }))
+        .transpose()
 }
 
 fn size(conf: &Conf, key: &str, bare: Bare) -> Result<Option<Setting<u64>>, Unreadable> {
