@@ -1,9 +1,10 @@
 //! The webhook: a review comes in over HTTPS, and a patch or a verdict goes back.
 
-mod marks;
+mod application;
+pub(crate) mod marks;
 mod mutate;
 mod notices;
-mod review;
+pub(crate) mod review;
 pub mod server;
 mod validate;
 
@@ -12,9 +13,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{cluster::cache::Cache, telemetry::Telemetry};
+use crate::{cluster::cache::Cache, submit::Setup, telemetry::Telemetry};
 use notices::Notices;
-use review::{Answer, BadReview, Review};
+use review::{Answer, BadReview, Review, Subject};
 
 /// For all the calls of one review. Past it, the controller adds what mutation could not.
 const DEADLINE: Duration = Duration::from_secs(1);
@@ -29,19 +30,28 @@ pub struct Webhook {
     cache: Arc<Cache>,
     telemetry: Arc<Telemetry>,
     notices: Notices,
+    /// `None` unless SparkApplications are run.
+    applications: Option<Arc<Setup>>,
 }
 
 impl Webhook {
     /// Also returns the task that writes notices onto runs.
-    pub fn new(cache: Arc<Cache>, telemetry: Arc<Telemetry>) -> (Self, impl Future<Output = ()>) {
+    pub fn new(
+        cache: Arc<Cache>,
+        telemetry: Arc<Telemetry>,
+        applications: Option<Arc<Setup>>,
+    ) -> (Self, impl Future<Output = ()>) {
         let (notices, writing) = Notices::new(Arc::clone(&cache));
-        (Self { cache, telemetry, notices }, writing)
+        (Self { cache, telemetry, notices, applications }, writing)
     }
 
     async fn answer(&self, stage: Stage, body: Result<&[u8], BadReview>) -> Answer {
         let start = Instant::now();
-        let review = body.and_then(Review::parse);
+        let review = body.and_then(Review::parse).map(|review| self.as_its_tenant(review));
         let (result, answer) = match (&review, stage) {
+            (Ok(review @ Review { subject: Subject::Application(meta), .. }), _) => {
+                self.admit_application(stage, review, meta).await
+            }
             (Ok(review), Stage::Mutate) => self.mutate(review).await,
             (Ok(review), Stage::Validate) => self.validate(review).await,
             (Err(bad), _) => ("malformed", bad.answer()),

@@ -78,13 +78,18 @@ impl Arrival<'_> {
     }
 
     async fn place_driver(&mut self, driver: &Pod) -> Result<(), ApiError> {
-        let (name, user) = (run_name(self.meta, &self.review.uid), &self.review.user.username);
+        // An attempt of a SparkApplication has one run, however often its driver is sent.
+        let given = self.meta.run_label().filter(|_| self.review.on_behalf);
+        let name = given.map_or_else(|| run_name(self.meta, &self.review.uid), Into::into);
+        let user = &self.review.user.username;
         self.join(&name, user, None);
         self.marks.hold = self.webhook.cache.settings.holds(Role::Driver, self.scope);
         if !self.review.dry_run {
             let spec = RunSpec { started_under: self.rules_in_force(), ..driver_spec(driver, user) };
-            let run = self.webhook.cache.create_run(&self.new_run(&name, spec)).await?;
-            self.own(Kind::SparkRun, run.reference());
+            match self.webhook.cache.create_run(&self.new_run(&name, spec)).await {
+                Err(error) if error.is_conflict() && given.is_some() => {}
+                run => self.own(Kind::SparkRun, run?.reference()),
+            }
         }
         Ok(())
     }

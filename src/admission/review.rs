@@ -20,9 +20,13 @@ pub struct Review<'a> {
     pub uid: String,
     /// The object's JSON.
     pub object: &'a str,
+    /// On an update, the JSON that it replaces.
+    pub old_object: Option<&'a str>,
     pub user: User,
     pub dry_run: bool,
     pub subject: Subject,
+    /// We sent it ourselves, for a SparkApplication, and `user` is that application's submitter.
+    pub on_behalf: bool,
 }
 
 pub enum Subject {
@@ -31,6 +35,7 @@ pub enum Subject {
     ExecutorConfigMap(Box<Meta>),
     DriverConfigMap(Box<Meta>),
     Policy,
+    Application(Box<Meta>),
     /// Well-formed, but nothing that we act on.
     Other,
 }
@@ -43,6 +48,7 @@ impl Subject {
             Self::ExecutorConfigMap(_) => "configmap",
             Self::DriverConfigMap(_) => "settings",
             Self::Policy => "policy",
+            Self::Application(_) => "application",
             Self::Other => "other",
         }
     }
@@ -50,7 +56,7 @@ impl Subject {
     pub fn meta(&self) -> Option<&Meta> {
         match self {
             Self::Driver(pod) | Self::Executor(pod) => Some(&pod.meta),
-            Self::ExecutorConfigMap(meta) | Self::DriverConfigMap(meta) => Some(meta),
+            Self::ExecutorConfigMap(meta) | Self::DriverConfigMap(meta) | Self::Application(meta) => Some(meta),
             Self::Policy | Self::Other => None,
         }
     }
@@ -76,6 +82,10 @@ struct Extra {
 }
 
 impl User {
+    pub fn new(username: String, groups: Vec<String>) -> Self {
+        Self { username, groups, extra: Extra::default() }
+    }
+
     pub fn as_creator(&self) -> Creator<'_> {
         Creator { user: &self.username, groups: &self.groups }
     }
@@ -120,6 +130,8 @@ struct Request<'a> {
     dry_run: bool,
     #[serde(borrow)]
     object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -140,6 +152,10 @@ impl<'a> Review<'a> {
         let object = || request.object.map(RawValue::get).ok_or_else(|| bad("the request has no object".into()));
         let unreadable = |error| bad(format!("the {} cannot be read: {}", request.kind.kind, unquoted(&error)));
         let namespace = || request.namespace.as_str().into();
+        let meta = || {
+            let metadata = serde_json::from_str::<Object>(object()?).map_err(unreadable)?.metadata;
+            Ok(Box::new(Meta { namespace: namespace(), ..metadata }))
+        };
         let subject = match (request.kind.group.as_str(), request.kind.kind.as_str()) {
             ("", "Pod" | "ConfigMap") if request.operation != "CREATE" => Subject::Other,
             ("", "Pod" | "ConfigMap") if request.namespace.is_empty() => {
@@ -155,10 +171,7 @@ impl<'a> Review<'a> {
                 }
             }
             ("", "ConfigMap") => {
-                let meta = Box::new(Meta {
-                    namespace: namespace(),
-                    ..serde_json::from_str::<Object>(object()?).map_err(unreadable)?.metadata
-                });
+                let meta = meta()?;
                 if meta.name.starts_with("spark-drv-") && meta.name.ends_with("-conf-map") {
                     Subject::DriverConfigMap(meta)
                 } else if Role::of(&meta) == Some(Role::Executor) {
@@ -168,16 +181,20 @@ impl<'a> Review<'a> {
                 }
             }
             ("sparkwarden.io", "SparkPolicy") if request.object.is_some() => Subject::Policy,
+            ("sparkoperator.k8s.io", "SparkApplication") if request.object.is_some() => Subject::Application(meta()?),
             (_, other) => {
-                return Err(bad(format!("expected a Pod, a ConfigMap or a SparkPolicy, not a {}", clip(other, 60))));
+                let expected = "a Pod, a ConfigMap, a SparkPolicy or a SparkApplication";
+                return Err(bad(format!("expected {expected}, not a {}", clip(other, 60))));
             }
         };
         Ok(Self {
             object: request.object.map_or("", RawValue::get),
+            old_object: request.old_object.map(RawValue::get),
             uid: request.uid,
             user: request.user_info,
             dry_run: request.dry_run,
             subject,
+            on_behalf: false,
         })
     }
 }

@@ -58,6 +58,9 @@ impl Webhook {
                 Err(faults) => ("refused", Answer::verdict(&review.uid, Some(faults), Vec::new())),
             };
         }
+        if let Some(refusal) = self.second_driver(review) {
+            return ("refused", Answer::verdict(&review.uid, Some(refusal), Vec::new()));
+        }
         match tokio::time::timeout(DEADLINE, self.judge(review)).await.unwrap_or(Err(ApiError::TimedOut)) {
             Ok(verdict) => {
                 let refusal = verdict.refusal();

@@ -12,3 +12,14 @@ pub const FINALIZER: &str = "sparkwarden.io/record-outcome";
 pub const ORPHAN_FINALIZER: &str = "orphan";
 /// The submitter of an application that the webhook never saw.
 pub const UNKNOWN_SUBMITTER: &str = "unknown";
+/// On a SparkApplication and on what is created for it: the submitter's groups, as a JSON list.
+pub const SUBMITTER_GROUPS: &str = "sparkwarden.io/submitter-groups";
+/// On a SparkApplication: a digest of the spec that its submitter wrote.
+pub const SUBMITTED_SPEC: &str = "sparkwarden.io/submitted-spec";
+/// On a SparkApplication that another operator started: that attempt, and a digest of the spec when we first saw it.
+pub const ADOPTED_SPEC: &str = "sparkwarden.io/adopted-spec";
+/// The Kubeflow operator's labels on the pods of a SparkApplication.
+pub const APPLICATION_NAME: &str = "sparkoperator.k8s.io/app-name";
+pub const SUBMISSION_ID: &str = "sparkoperator.k8s.io/submission-id";
+/// On the SparkApplication CRD, if it is ours to upgrade.
+pub const INSTALLED: &str = "sparkwarden.io/installed";

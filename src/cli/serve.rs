@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
@@ -25,6 +26,7 @@ use crate::{
         rights, watch,
     },
     settings::{Reach, Selection, Settings},
+    submit::{self, Setup, shell::Operator},
     telemetry::{
         Telemetry,
         admin::{self, Admin},
@@ -69,6 +71,8 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
+    applications: submit::Flags,
+    #[command(flatten)]
     target: Target,
 }
 
@@ -81,7 +85,7 @@ fn at_least<const SECONDS: u64>(text: &str) -> anyhow::Result<Span> {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::listen()?;
     let (listener, admin_listener) = (bind(args.listen, "--listen")?, bind(args.admin_listen, "--admin-listen")?);
-    let (api, keeper) = tokio::select! {
+    let (api, keeper, setup) = tokio::select! {
         prepared = prepare(&args) => prepared?,
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
@@ -91,7 +95,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (telemetry, posting_events) = Telemetry::new(api);
     let telemetry = Arc::new(telemetry);
     let tracker = Tracker::new(Arc::clone(&cache), Arc::clone(&telemetry), args.backlog_rate);
-    let (webhook, writing_notices) = Webhook::new(Arc::clone(&cache), Arc::clone(&telemetry));
+    let (webhook, writing_notices) = Webhook::new(Arc::clone(&cache), Arc::clone(&telemetry), setup.clone());
+    let metric_labels = &args.applications.application_metric_labels;
+    let operator =
+        setup.clone().map(|setup| Operator::new(Arc::clone(&cache), Arc::clone(&telemetry), setup, metric_labels));
     let (certificate, bundle) = (Arc::clone(&keeper.serving), keeper.bundle.clone());
     let tls = certificate.server_config()?;
     let admin = Arc::new(Admin {
@@ -103,6 +110,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         elector,
         telemetry,
         tracker,
+        operator,
     });
     let admin_server = admin::serve(Arc::clone(&admin), admin_listener)?;
     let webhook_server = admission::server::serve(webhook, listener, tls, Arc::clone(&admin.stopping))?;
@@ -111,7 +119,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let become_ready = async {
         cache.loaded().await;
         if let Some(url) = &args.self_install {
-            registration::install_webhooks(&cache, url, bundle.as_deref()).await?;
+            registration::install_webhooks(
+                &cache,
+                url,
+                bundle.as_deref(),
+                setup.as_ref().map(|setup| &*setup.namespaces),
+            )
+            .await?;
         }
         // For its first 2 s, the API server holds each create of a new kind for longer than a review may take.
         if let Some(installed) = cache.read(|store| store.installed_at) {
@@ -124,7 +138,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     // A replica whose caches will not load must not keep the Lease from one that can work.
     let control = async {
         cache.loaded().await;
-        admin.elector.lead(async || admin.tracker.run().await).await;
+        let work = async || {
+            tokio::join!(admin.tracker.run(), OptionFuture::from(admin.operator.as_ref().map(Operator::run))).0
+        };
+        admin.elector.lead(work).await;
     };
     let life = async {
         let stop = tokio::select! {
@@ -157,11 +174,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// All that must be in place before the first connection is accepted.
-async fn prepare(args: &Args) -> anyhow::Result<(Api, Keeper)> {
+async fn prepare(args: &Args) -> anyhow::Result<(Api, Keeper, Option<Arc<Setup>>)> {
     let (api, namespace) = (args.target.connect().await?, &args.namespace);
     let mut needed = [rights::TO_SERVE, &rights::to_lead(namespace)].concat();
     if args.self_install.is_some() {
         needed.extend(rights::TO_INSTALL);
+    }
+    let applications = Some(&args.applications).filter(|flags| flags.spark_applications);
+    if let Some(flags) = applications {
+        needed.extend(rights::TO_WATCH_APPLICATIONS);
+        needed.extend(rights::TO_SUBMIT.iter().filter(|_| flags.application_namespaces.is_empty()));
     }
     let source = match &args.tls_dir {
         Some(path) => Source::Folder { path: path.clone(), publish: args.self_install.is_some() },
@@ -174,10 +196,23 @@ async fn prepare(args: &Args) -> anyhow::Result<(Api, Keeper)> {
     };
     rights::require(&api, &needed).await?;
     if args.self_install.is_some() {
-        registration::install_resources(&api, namespace).await?;
+        registration::install_resources(&api, namespace, applications.is_some()).await?;
     }
     let keeper = Keeper::start(api.clone(), source).await?;
-    Ok((api, keeper))
+    let setup = OptionFuture::from(applications.map(|flags| set_up_applications(&api, flags))).await.transpose()?;
+    Ok((api, keeper, setup.map(Arc::new)))
+}
+
+async fn set_up_applications(api: &Api, flags: &submit::Flags) -> anyhow::Result<Setup> {
+    // One namespace that has been deleted, with its RoleBinding, must not stop the webhook for all.
+    for namespace in &flags.application_namespaces {
+        let needed: Vec<_> = rights::TO_SUBMIT.iter().map(|right| right.within(namespace)).collect();
+        if let Err(rights::RightsError::Missing(missing)) = rights::require(api, &needed).await {
+            tracing::warn!("SparkApplications in {namespace} cannot run without these rights there: {missing}");
+        }
+    }
+    let own_user = rights::own_user(api).await.context("cannot ask the API server who we are")?;
+    Ok(Setup { namespaces: flags.application_namespaces.clone(), options: flags.options.clone(), own_user })
 }
 
 #[derive(PartialEq, Eq)]

@@ -7,7 +7,7 @@ use kube::{
     core::{Request, Status},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     api::{
@@ -53,6 +53,28 @@ impl ApiError {
 
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
+    }
+
+    /// A conflict that we found ourselves, before the write.
+    pub fn outdated() -> Self {
+        Self::Refused(Box::new(Status { code: 409, message: "the object has changed".into(), ..Status::default() }))
+    }
+
+    /// The same request would be refused again.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 404 | 413 | 422))
+    }
+
+    /// The message, for others to read. Validation quotes what it refuses, which may be a variable's value.
+    pub fn without_values(&self) -> String {
+        let Self::Refused(status) = self else { return self.to_string() };
+        let causes = status.details.iter().flat_map(|details| &details.causes).filter(|_| status.code == 422);
+        let words = causes.map(|cause| match cause.field.contains(".env") && cause.message.contains(['"', '{']) {
+            true => format!("{}: invalid value", cause.field),
+            false => format!("{}: {}", cause.field, cause.message),
+        });
+        let words = words.collect::<Vec<_>>().join("; ");
+        clip(if words.is_empty() { &status.message } else { &words }, 4000)
     }
 
     /// The object that a write was meant for is gone, and its name may now be another's.
@@ -244,6 +266,20 @@ impl Api {
         let request =
             collection(kind, namespace).patch_subresource("status", name, &patching(), &Patch::Merge(patch))?;
         timed(self.client.request_text(request)).await.map(drop)
+    }
+
+    /// Sets the place that a JSON pointer names, if the object still has that version, and returns all of it.
+    pub async fn set(&self, kind: Kind, object: &Meta, place: &str, value: &Value) -> Result<Value, ApiError> {
+        let patch = Patch::<()>::Json(serde_json::from_value(json!([
+            {"op": "add", "path": "/metadata/resourceVersion", "value": object.version.to_string()},
+            {"op": "add", "path": place, "value": value},
+        ]))?);
+        let objects = collection(kind, &object.namespace);
+        let request = match place {
+            "/status" => objects.patch_subresource("status", &object.name, &patching(), &patch),
+            _ => objects.patch(&object.name, &patching(), &patch),
+        };
+        send!(self, request).await
     }
 
     /// Applies a strategic merge patch.

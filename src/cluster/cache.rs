@@ -9,7 +9,7 @@ use super::{
     lineage::Allocators,
     lockout::Lockout,
     queue::Queue,
-    store::{Key, Store, Urgency},
+    store::{ApplicationKey, Key, Store, Urgency},
 };
 use crate::{
     api::{
@@ -29,6 +29,7 @@ pub struct Cache {
     pub settings: Settings,
     pub reach: Reach,
     pub queue: Queue<Key>,
+    pub application_queue: Queue<ApplicationKey>,
     pub lockout: Lockout,
     pub(super) allocators: Allocators,
     store: Mutex<Store>,
@@ -42,6 +43,7 @@ impl Cache {
             settings,
             reach,
             queue: Queue::default(),
+            application_queue: Queue::default(),
             lockout: Lockout::default(),
             allocators: Allocators::default(),
             store,
@@ -63,11 +65,11 @@ impl Cache {
     pub fn update<T>(&self, change: impl FnOnce(&mut Store) -> T) -> T {
         let mut store = self.store.lock();
         let result = change(&mut store);
-        let work = store.take_work();
+        let (work, application_work) = (store.take_work(), store.take_application_work());
         drop(store);
-        for (key, urgency) in work {
-            self.queue.add(key, if urgency == Urgency::Now { Duration::ZERO } else { BATCH_WINDOW });
-        }
+        let delay = |urgency| if urgency == Urgency::Now { Duration::ZERO } else { BATCH_WINDOW };
+        work.into_iter().for_each(|(key, urgency)| self.queue.add(key, delay(urgency)));
+        application_work.into_iter().for_each(|(key, urgency)| self.application_queue.add(key, delay(urgency)));
         result
     }
 

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     api::{
-        keys,
+        application, keys,
         meta::{Kind, Object, STAND_IN_ANNOTATIONS},
     },
     settings::{Reach, Scope},
@@ -60,8 +60,13 @@ impl FromStr for WebhookUrl {
     }
 }
 
-/// The mutating and the validating configuration.
-fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Value; 2] {
+/// The mutating and the validating configuration. `applications` is where SparkApplications are run, empty for anywhere.
+fn configurations(
+    url: &WebhookUrl,
+    ca_pem: Option<&str>,
+    reach: &Reach,
+    applications: Option<&[String]>,
+) -> [Value; 2] {
     let webhook = |name: &str, path: &str, rule: Value, conditions: Value| {
         json!({
             "name": format!("{name}.{path}.sparkwarden.io"),
@@ -77,7 +82,7 @@ fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Val
     let on_create = |name: &str, path: &str, resource: &str, roles: &[&str], conditions: Value| {
         let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "scope": "Namespaced"});
         let mut webhook = webhook(name, path, rule, conditions);
-        webhook["namespaceSelector"] = namespace_selector(reach);
+        webhook["namespaceSelector"] = namespace_selector(reach, &[]);
         if !roles.is_empty() {
             webhook["objectSelector"] =
                 json!({"matchExpressions": [{"key": ROLE_LABEL, "operator": "In", "values": roles}]});
@@ -93,21 +98,28 @@ fn configurations(url: &WebhookUrl, ca_pem: Option<&str>, reach: &Reach) -> [Val
     let driver_conf = "request.name.startsWith('spark-drv-') && request.name.endsWith('-conf-map') && has(object.data) && 'spark.properties' in object.data";
     let new_spec = "oldObject == null || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec";
     let policies = json!({"operations": ["CREATE", "UPDATE"], "apiGroups": ["sparkwarden.io"], "apiVersions": ["v1alpha1"], "resources": ["sparkpolicies"], "scope": "Cluster"});
-    [
-        json!({"webhooks": [
-            on_create("pods", "mutate", "pods", &["driver", "executor"], only("not-a-mirror-or-placeholder", &no_stand_in)),
-            on_create("configmaps", "mutate", "configmaps", &["executor"], json!([])),
-        ]}),
-        json!({"webhooks": [
-            on_create("drivers", "validate", "pods", &["driver"], json!([])),
-            on_create("executors", "validate", "pods", &["executor"], json!([])),
-            on_create("settings", "validate", "configmaps", &[], only("a-spark-drivers-configuration", driver_conf)),
-            webhook("policies", "validate", policies, only("a-new-spec", new_spec)),
-        ]}),
-    ]
+    let for_applications = |path: &str| {
+        let rule = json!({"operations": ["CREATE", "UPDATE"], "apiGroups": ["sparkoperator.k8s.io"], "apiVersions": ["v1beta2"], "resources": ["sparkapplications"], "scope": "Namespaced"});
+        let changed = "oldObject == null || object.?spec != oldObject.?spec || object.metadata.?annotations != oldObject.metadata.?annotations";
+        let mut webhook = webhook("applications", path, rule, only("a-new-spec-or-annotation", changed));
+        webhook["namespaceSelector"] = namespace_selector(reach, applications?);
+        Some(webhook)
+    };
+    let mutating = vec![
+        on_create("pods", "mutate", "pods", &["driver", "executor"], only("not-a-mirror-or-placeholder", &no_stand_in)),
+        on_create("configmaps", "mutate", "configmaps", &["executor"], json!([])),
+    ];
+    let validating = vec![
+        on_create("drivers", "validate", "pods", &["driver"], json!([])),
+        on_create("executors", "validate", "pods", &["executor"], json!([])),
+        on_create("settings", "validate", "configmaps", &[], only("a-spark-drivers-configuration", driver_conf)),
+        webhook("policies", "validate", policies, only("a-new-spec", new_spec)),
+    ];
+    [(mutating, "mutate"), (validating, "validate")]
+        .map(|(always, path)| json!({"webhooks": Vec::from_iter(always.into_iter().chain(for_applications(path)))}))
 }
 
-fn namespace_selector(reach: &Reach) -> Value {
+fn namespace_selector(reach: &Reach, only: &[String]) -> Value {
     let excluded: Vec<&str> = reach.excluded().collect();
     let mut expressions = vec![
         json!({"key": NAME_LABEL, "operator": "NotIn", "values": excluded}),
@@ -115,6 +127,9 @@ fn namespace_selector(reach: &Reach) -> Value {
     ];
     if reach.selection.opt_in {
         expressions.push(json!({"key": keys::OPT_IN, "operator": "In", "values": ["true"]}));
+    }
+    if !only.is_empty() {
+        expressions.push(json!({"key": NAME_LABEL, "operator": "In", "values": only}));
     }
     json!({"matchExpressions": expressions})
 }
@@ -132,9 +147,18 @@ where
         .with_context(|| format!("cannot apply the {} {name}", K::kind(&())))
 }
 
-pub async fn install_resources(api: &Api, namespace: &str) -> anyhow::Result<()> {
+pub async fn install_resources(api: &Api, namespace: &str, applications: bool) -> anyhow::Result<()> {
     apply::<Namespace>(api, namespace, json!({})).await?;
-    for crd in crate::api::crds() {
+    let mut crds = crate::api::crds();
+    if applications {
+        match api.get::<Value>(Kind::CustomResourceDefinition, "", application::CRD_NAME).await? {
+            Some(found) if found["metadata"]["annotations"][keys::INSTALLED] != "true" => {
+                tracing::info!("another operator installed the SparkApplication CRD, so it stays as it is");
+            }
+            _ => crds.push(application::crd()),
+        }
+    }
+    for crd in crds {
         let name = crd.name_any();
         let established = async {
             while !is_crd_established()
@@ -152,8 +176,13 @@ pub async fn install_resources(api: &Api, namespace: &str) -> anyhow::Result<()>
 }
 
 /// Registers the webhook, and waits until the API server calls it.
-pub async fn install_webhooks(cache: &Cache, url: &WebhookUrl, ca_pem: Option<&str>) -> anyhow::Result<()> {
-    let [mutating, validating] = configurations(url, ca_pem, &cache.reach);
+pub async fn install_webhooks(
+    cache: &Cache,
+    url: &WebhookUrl,
+    ca_pem: Option<&str>,
+    applications: Option<&[String]>,
+) -> anyhow::Result<()> {
+    let [mutating, validating] = configurations(url, ca_pem, &cache.reach, applications);
     // In this order, so that the first call to mutate shows that both are live.
     apply::<ValidatingWebhookConfiguration>(&cache.api, CONFIGURATION_NAME, validating).await?;
     apply::<MutatingWebhookConfiguration>(&cache.api, CONFIGURATION_NAME, mutating).await?;

@@ -1,7 +1,10 @@
 //! The rights that `serve` needs, checked at the start so that a missing one is named before it is missed.
 
 use futures::future::try_join_all;
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use k8s_openapi::api::{
+    authentication::v1::SelfSubjectReview,
+    authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
+};
 use kube::api::PostParams;
 
 use super::{
@@ -49,6 +52,26 @@ pub const TO_INSTALL: &[Right] = &[
     right("admissionregistration.k8s.io", "validatingwebhookconfigurations", &["create", "patch"]),
 ];
 
+pub const TO_WATCH_APPLICATIONS: &[Right] = &[right("sparkoperator.k8s.io", "sparkapplications", &["list", "watch"])];
+
+/// In each namespace whose SparkApplications we run.
+pub const TO_SUBMIT: &[Right] = &[
+    right("sparkoperator.k8s.io", "sparkapplications", &["get", "patch", "delete"]),
+    right("sparkoperator.k8s.io", "sparkapplications/status", &["patch"]),
+    right("", "pods", &["create"]),
+    right("", "configmaps", &["create"]),
+    right("", "services", &["get", "create"]),
+    right("", "persistentvolumeclaims", &["get", "create"]),
+    right("networking.k8s.io", "networkpolicies", &["get", "create"]),
+    right("networking.k8s.io", "ingresses", &["get", "create", "delete"]),
+];
+
+impl<'a> Right<'a> {
+    pub fn within(self, namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+}
+
 pub fn to_lead(namespace: &str) -> [Right<'_>; 1] {
     let leases = right("coordination.k8s.io", "leases", &["get", "create", "update"]);
     [Right { name: Some(LEASE_NAME), namespace: Some(namespace), ..leases }]
@@ -86,6 +109,16 @@ pub async fn require(api: &Api, rights: &[Right<'_>]) -> Result<(), RightsError>
     }));
     let missing: Vec<String> = missing.await?.into_iter().flatten().collect();
     if missing.is_empty() { Ok(()) } else { Err(RightsError::Missing(missing.join(", "))) }
+}
+
+/// The name under which our own requests reach a webhook.
+pub async fn own_user(api: &Api) -> Result<String, ApiError> {
+    let answer =
+        timed(kube::Api::all(api.client()).create(&PostParams::default(), &SelfSubjectReview::default())).await?;
+    answer
+        .status
+        .and_then(|status| status.user_info?.username)
+        .ok_or_else(|| ApiError::Stuck("it names no user".into()))
 }
 
 async fn may(api: &Api, right: &Right<'_>, verb: &str) -> Result<bool, ApiError> {

@@ -173,10 +173,10 @@ where
         }
         let mut words = format!("cannot watch {}: {error}", K::plural(&()));
         if error.is_not_found() {
-            words = format!(
-                "the {} CRD is not installed; apply it with `sparkwarden crds | kubectl apply -f -`",
-                K::kind(&())
-            );
+            let kind = K::kind(&());
+            let flag = if kind == Kind::SparkApplication.to_string() { " --spark-applications" } else { "" };
+            words =
+                format!("the {kind} CRD is not installed; apply it with `sparkwarden crds{flag} | kubectl apply -f -`");
             on(Change::Listing).await;
             on(Change::Listed).await;
             events = start();
@@ -191,14 +191,14 @@ where
 }
 
 /// Lets kube's watcher deliver our small `T` in place of a whole `K`.
-struct Slim<K, T> {
+pub struct Slim<K, T> {
     /// Just what the watcher itself reads.
     metadata: ObjectMeta,
-    value: T,
+    pub value: T,
     kind: PhantomData<fn() -> K>,
 }
 
-trait Projection: DeserializeOwned + Clone + Debug {
+pub trait Projection: DeserializeOwned + Clone + Debug {
     const METADATA_ONLY: bool;
 
     fn meta(&self) -> &Meta;

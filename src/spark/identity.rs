@@ -21,7 +21,11 @@ const DIGITS: usize = 10;
 
 /// The name of a cluster-mode run. `unique` is the uid of the review or, if the webhook missed it, of the pod.
 pub fn run_name(driver: &Meta, unique: &str) -> String {
-    let app = driver.labels.get(APP_NAME_LABEL).unwrap_or(&driver.name).to_ascii_lowercase();
+    run_name_for(driver.labels.get(APP_NAME_LABEL).unwrap_or(&driver.name), unique)
+}
+
+pub fn run_name_for(app: &str, unique: &str) -> String {
+    let app = app.to_ascii_lowercase();
     let words: Vec<&str> = app.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut stem = match words.first() {
         None => "spark".to_owned(),

@@ -16,6 +16,7 @@ use super::Telemetry;
 use crate::{
     api::moment::Moment,
     cluster::{cache::Cache, certificate::Serving, lease::Elector},
+    submit::shell::Operator,
     tracker::shell::Tracker,
 };
 
@@ -32,6 +33,7 @@ pub struct Admin {
     pub elector: Elector,
     pub telemetry: Arc<Telemetry>,
     pub tracker: Tracker,
+    pub operator: Option<Operator>,
 }
 
 impl Admin {
@@ -90,6 +92,7 @@ async fn metrics(admin: web::Data<Admin>) -> HttpResponse {
         admin.elector.is_leading(),
         admin.certificate.expires(),
     );
-    let text = admin.telemetry.metrics.render(&admin.tracker.census());
+    let mut text = admin.operator.as_ref().map(Operator::render_metrics).unwrap_or_default();
+    text += &admin.telemetry.metrics.render(&admin.tracker.census());
     HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text)
 }

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::note::{Note, Topic};
 use crate::{
     api::{
-        meta::{Kind, Uid},
+        meta::{Kind, Ref, Uid},
         moment::Moment,
         run::{Phase, SparkRun},
     },
@@ -70,7 +70,7 @@ impl Events {
 }
 
 fn event(run: &SparkRun, note: &Note, now: Moment) -> Option<Value> {
-    let uid = run.metadata.uid.as_ref()?;
+    run.metadata.uid.as_ref()?;
     let phase = note.phase.map(|phase| phase.to_string()).unwrap_or_default();
     let (warning, reason) = match note.topic {
         Topic::Finished | Topic::RunDeleted => return None,
@@ -97,20 +97,31 @@ fn event(run: &SparkRun, note: &Note, now: Moment) -> Option<Value> {
         Topic::ExecutorFailed => format!("{}: {}", note.pod.as_deref().unwrap_or_default(), note.message),
         _ => note.message.clone(),
     };
-    Some(json!({
-        "metadata": {"generateName": format!("{}-", run.name())},
+    Some(body(Kind::SparkRun, run.namespace(), &run.reference(), warning, reason, &message, now))
+}
+
+pub fn body(
+    kind: Kind,
+    namespace: &str,
+    about: &Ref,
+    warning: bool,
+    reason: &str,
+    message: &str,
+    time: Moment,
+) -> Value {
+    json!({
+        "metadata": {"generateName": format!("{}-", about.name)},
         "involvedObject": {
-            "apiVersion": Kind::SparkRun.api_version(), "kind": Kind::SparkRun,
-            "namespace": run.namespace(), "name": run.name(), "uid": uid,
+            "apiVersion": kind.api_version(), "kind": kind, "namespace": namespace, "name": about.name, "uid": about.uid,
         },
         "type": if warning { "Warning" } else { "Normal" },
         "reason": reason,
-        "message": crate::text::clip(&message, 1000),
+        "message": crate::text::clip(message, 1000),
         "source": {"component": "sparkwarden"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
+        "firstTimestamp": time,
+        "lastTimestamp": time,
         "count": 1,
-    }))
+    })
 }
 
 #[cfg(test)]

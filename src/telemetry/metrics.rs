@@ -20,7 +20,7 @@ use crate::{
         run::{Phase, RunStatus},
     },
     policy::Violation,
-    tracker::plan::{ExecutorEnd, Plan, Removal},
+    tracker::plan::{ExecutorEnd, Plan},
 };
 
 type Labels = Vec<(&'static str, String)>;
@@ -183,10 +183,8 @@ impl Metrics {
         self.memory_gib_seconds.get_or_create(&labels).inc_by((after.ledger.mebibyte_seconds - memory) as f64 / 1024.0);
     }
 
-    pub fn deleted(&self, removal: &Removal) {
-        self.deletes
-            .get_or_create(&vec![("kind", removal.kind.to_string()), ("reason", removal.rule.to_string())])
-            .inc();
+    pub fn deleted(&self, kind: Kind, reason: impl ToString) {
+        self.deletes.get_or_create(&vec![("kind", kind.to_string()), ("reason", reason.to_string())]).inc();
     }
 
     pub fn repaired(&self, kind: Kind) {

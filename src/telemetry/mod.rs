@@ -1,8 +1,9 @@
 //! What Sparkwarden tells the world: the audit stream, Kubernetes Events and metrics.
 
 pub mod admin;
+mod applications;
 mod audit;
-mod events;
+pub mod events;
 pub mod metrics;
 pub mod note;
 mod stdout;

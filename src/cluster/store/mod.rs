@@ -1,5 +1,6 @@
 //! What the watches have shown, filed by namespace and run. It does no I/O: changes leave as keys to be worked on.
 
+mod applications;
 mod pods;
 mod policies;
 mod queries;
@@ -20,6 +21,7 @@ use crate::{
     tracker::view::Member,
 };
 
+pub use applications::ApplicationKey;
 pub use policies::StoredPolicy;
 
 /// Something to work on. A policy has no namespace.
@@ -71,6 +73,8 @@ pub struct Store {
     /// Whether this process runs the controller. If not, it owes nothing and has no work.
     tracking: bool,
     work: Vec<(Key, Urgency)>,
+    /// `None` unless this process runs SparkApplications.
+    application_work: Option<Vec<(ApplicationKey, Urgency)>>,
     max_records: usize,
     /// When the CRD was created, if it exists.
     pub installed_at: Option<Moment>,
@@ -94,6 +98,8 @@ struct Space {
     pods: HashMap<Uid, Stamped<PodEntry>>,
     groups: HashMap<Arc<str>, HashSet<Uid>>,
     run_of_driver: HashMap<Uid, Arc<str>>,
+    /// By the uid of the SparkApplication that owns them.
+    application_drivers: HashMap<Uid, Vec<Uid>>,
     /// Drivers that have been marked as stand-ins.
     posed: HashSet<Uid>,
     config_maps: HashMap<Box<str>, Stamped<Arc<Meta>>>,

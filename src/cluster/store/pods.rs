@@ -26,7 +26,7 @@ impl Store {
             return;
         }
         let space = self.space(namespace);
-        let is_new = !space.pods.contains_key(uid);
+        let former = space.pods.get(uid).map(|entry| Arc::clone(&entry.value.member.pod));
         let first = || Stamped { round, value: PodEntry { member: Member::new(Arc::clone(&pod)), home: None } };
         let entry = space.pods.entry(uid.clone()).or_insert_with(first);
         entry.round = round;
@@ -35,11 +35,12 @@ impl Store {
         member.update(Arc::clone(&pod));
         member.owed = tracking && !pod.meta.held && (member.owed || pod.is_live());
         // After that, a changed label does not move it.
-        if is_new {
+        if former.is_none() {
             let labelled = pod.meta.run_label().filter(|name| is_run_name(name));
             let home = space.run_of_driver.get(uid).cloned().or(labelled.map(Into::into));
             space.file(uid, home.or_else(|| own_run(&pod)));
         }
+        space.index_driver(former.as_deref(), Some(&pod));
         if new_image {
             self.wake(namespace, Subject::Images(uid.clone()), Urgency::Now);
         }
@@ -50,6 +51,7 @@ impl Store {
     pub fn remove_pod(&mut self, pod: Arc<Pod>) {
         self.advance(Source::Pods, pod.meta.version);
         let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
+        let former = self.pod(namespace, uid);
         self.space(namespace).posed.remove(uid);
         let entry = self.space(namespace).pods.get_mut(uid).map(|entry| &mut entry.value);
         let released = entry.as_ref().is_some_and(|entry| entry.member.released);
@@ -60,6 +62,8 @@ impl Store {
             entry.member.gone = true;
             tracking && entry.home.is_some() && (entry.member.owed || entry.member.pod.role == Some(Role::Driver))
         });
+        let current = self.pod(namespace, uid);
+        self.space(namespace).index_driver(former.as_deref(), current.as_deref());
         self.wake_pod(namespace, uid);
         if (pod.meta.held && !released) || (pod.meta.deletion.is_none() && pod.meta.run_owners().next().is_some()) {
             self.wake(namespace, Subject::Departed(pod.meta.reference()), Urgency::Now);
@@ -128,6 +132,7 @@ impl Store {
             (Some(run), _) => (Subject::Run(run), Urgency::Batched),
         };
         self.wake(namespace, subject, urgency);
+        self.wake_application(namespace, uid);
     }
 }
 
@@ -164,6 +169,8 @@ impl Space {
 
     fn forget(&mut self, uid: &Uid) {
         self.file(uid, None);
-        self.pods.remove(uid);
+        if let Some(entry) = self.pods.remove(uid) {
+            self.index_driver(Some(&entry.value.member.pod), None);
+        }
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 impl Space {
-    fn members(&self, run: &str) -> impl Iterator<Item = &Member> {
+    pub(super) fn members(&self, run: &str) -> impl Iterator<Item = &Member> {
         self.groups.get(run).into_iter().flatten().filter_map(|uid| Some(&self.pods.get(uid)?.value.member))
     }
 }

@@ -78,7 +78,7 @@ impl Tracker {
         set_dropped(true);
         match self.cache.api.delete(removal.kind, namespace, &removal.object, removal.version).await {
             Ok(()) => {
-                self.telemetry.metrics.deleted(removal);
+                self.telemetry.metrics.deleted(removal.kind, removal.rule);
                 self.telemetry.say(run, &removal.note(Topic::Delete));
                 Ok(())
             }

@@ -1,0 +1,73 @@
+//! What a stored change of status has to tell, in the Kubeflow operator's words. Events and metrics both come from it.
+
+use crate::api::application::status::{ApplicationStatus, ExecutorState, State};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum News {
+    Added,
+    Entered(State),
+    Executor(String, ExecutorState),
+}
+
+pub fn news(before: &ApplicationStatus, after: &ApplicationStatus) -> Vec<News> {
+    let mut news = Vec::from_iter((*before == ApplicationStatus::default()).then_some(News::Added));
+    let changed = after.executor_state.iter().filter(|(name, state)| before.executor_state.get(*name) != Some(state));
+    news.extend(changed.map(|(name, state)| News::Executor(name.clone(), *state)));
+    // One that ends when the list is full leaves it at once.
+    let dropped = before
+        .executor_state
+        .iter()
+        .filter(|(name, state)| !state.has_ended() && !after.executor_state.contains_key(*name));
+    news.extend(dropped.map(|(name, _)| News::Executor(name.clone(), ExecutorState::Completed)));
+    let entered = match after.state() {
+        State::Submitted => after.execution_attempts > before.execution_attempts,
+        state => state != before.state(),
+    };
+    news.extend(entered.then_some(News::Entered(after.state())));
+    news
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl News {
+    pub fn events(&self, name: &str, status: &ApplicationStatus) -> Vec<Event> {
+        let event = |warning, reason: &str, message: String| Event { warning, reason: reason.to_owned(), message };
+        let application = |warning, reason: &str, what: &str| {
+            event(warning, &format!("SparkApplication{reason}"), format!("SparkApplication {name} {what}"))
+        };
+        let driver = |warning, reason: &str, what: &str| {
+            let pod = status.driver_info.pod_name.as_deref().unwrap_or_default();
+            event(warning, &format!("SparkDriver{reason}"), format!("Driver {pod} {what}"))
+        };
+        let why = status.application_state.error_message.as_deref().unwrap_or_default();
+        match self {
+            Self::Added => vec![application(false, "Added", "was added")],
+            Self::Entered(State::Submitted) => {
+                vec![application(false, "Submitted", "was submitted"), driver(false, "Pending", "is pending")]
+            }
+            Self::Entered(State::Running) => vec![driver(false, "Running", "is running")],
+            Self::Entered(State::Succeeding) => vec![driver(false, "Completed", "completed")],
+            Self::Entered(State::Failing) => vec![driver(true, "Failed", &format!("failed: {why}"))],
+            Self::Entered(State::Completed) => vec![application(false, "Completed", "completed")],
+            Self::Entered(State::Failed) => vec![application(true, "Failed", &format!("failed: {why}"))],
+            Self::Entered(State::SubmissionFailed) => {
+                vec![application(true, "SubmissionFailed", &format!("could not be submitted: {why}"))]
+            }
+            Self::Entered(State::PendingRerun) => vec![application(true, "PendingRerun", "will run again")],
+            Self::Entered(State::Suspending) => vec![application(true, "Suspending", "is being suspended")],
+            Self::Entered(State::Suspended) => vec![application(true, "Suspended", "is suspended")],
+            Self::Entered(State::Resuming) => vec![application(true, "Resuming", "is resuming")],
+            Self::Entered(State::Invalidating) => vec![application(false, "SpecUpdateProcessed", "has a new spec")],
+            Self::Entered(State::New | State::Unknown) => Vec::new(),
+            Self::Executor(pod, state) => {
+                let message = format!("Executor {pod} is {}", format!("{state:?}").to_lowercase());
+                vec![event(*state == ExecutorState::Failed, &format!("SparkExecutor{state:?}"), message)]
+            }
+        }
+    }
+}
