@@ -1,6 +1,8 @@
 //! The webhook: a review comes in over HTTPS, and a patch or a verdict goes back.
 
 mod application;
+#[cfg(feature = "baselines")]
+mod baselines;
 pub(crate) mod marks;
 mod mutate;
 mod notices;

@@ -238,7 +238,7 @@ impl BadReview {
 }
 
 /// Reads `request.uid` from JSON that may break off, or go wrong, after it.
-fn find_uid(body: &[u8]) -> Option<String> {
+pub(super) fn find_uid(body: &[u8]) -> Option<String> {
     struct Seek<'s> {
         path: &'s [&'s str],
         found: &'s mut Option<String>,

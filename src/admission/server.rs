@@ -42,8 +42,10 @@ pub fn serve(
     let route =
         |path: &str, stage: Stage| web::resource(path).post(move |webhook, payload| review(stage, webhook, payload));
     let app = move || {
-        App::new()
-            .app_data(webhook.clone())
+        let app = App::new();
+        #[cfg(feature = "baselines")]
+        let app = app.configure(super::baselines::routes);
+        app.app_data(webhook.clone())
             .app_data(web::Data::from(Arc::clone(&stopping)))
             .wrap(from_fn(close_when_stopping))
             .service(route("/mutate", Stage::Mutate))
@@ -78,7 +80,7 @@ async fn close_when_stopping(
     Ok(response)
 }
 
-async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadReview> {
+pub(super) async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadReview> {
     let mut length = 0;
     let whole = async {
         while let Some(chunk) = payload.next().await.filter(|_| length <= DRAIN_LIMIT) {
@@ -97,7 +99,7 @@ async fn read(mut payload: web::Payload, body: &mut Vec<u8>) -> Result<(), BadRe
     }
 }
 
-fn respond(answer: Answer) -> HttpResponse {
+pub(super) fn respond(answer: Answer) -> HttpResponse {
     let code = StatusCode::from_u16(answer.code).unwrap_or(StatusCode::BAD_REQUEST);
     HttpResponse::build(code).content_type("application/json").body(answer.body)
 }

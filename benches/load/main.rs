@@ -1,0 +1,70 @@
+//! The load generator behind `hack/bench`. Each scenario gets a control plane of its own, and adds rows to one table.
+
+mod report;
+mod rig;
+mod scenarios;
+
+use std::{path::PathBuf, process::ExitCode, time::Instant};
+
+use anyhow::Context;
+use clap::{Parser, ValueEnum};
+
+use report::Report;
+use scenarios::Scenario;
+
+#[derive(Parser)]
+#[command(bin_name = "hack/bench")]
+struct Args {
+    /// A tenth of the load
+    #[arg(long)]
+    quick: bool,
+    /// Also write the table to this file
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// The binary to measure, which needs the `baselines` feature
+    #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_sparkwarden"))]
+    binary: PathBuf,
+    /// All by default
+    scenarios: Vec<Scenario>,
+}
+
+pub struct Options {
+    binary: PathBuf,
+    quick: bool,
+}
+
+impl Options {
+    fn scaled(&self, full: usize) -> usize {
+        if self.quick { full.div_ceil(10) } else { full }
+    }
+}
+
+// One thread, so that the generator never takes more than a core from what it measures.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    run(Args::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let create =
+        |path: &PathBuf| std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()));
+    let json = args.json.as_ref().map(create).transpose()?;
+    let options = Options { binary: args.binary, quick: args.quick };
+    let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
+    let (mut report, began) = (Report::new(args.quick), Instant::now());
+    for scenario in scenarios {
+        eprintln!("==> {scenario:?}, at {} s", began.elapsed().as_secs());
+        if let Err(error) = scenario.run(&options, &mut report).await {
+            report.broke(format!("{scenario:?}: {error:#}"));
+        }
+    }
+    report.seconds = began.elapsed().as_secs();
+    print!("{report}");
+    if let Some(file) = json {
+        serde_json::to_writer_pretty(file, &report)?;
+    }
+    Ok(report.exit_code())
+}
