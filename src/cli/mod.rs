@@ -8,6 +8,7 @@ mod output;
 #[cfg(test)]
 mod reference;
 mod release;
+mod render;
 mod scan;
 mod serve;
 
@@ -31,13 +32,15 @@ enum Command {
     /// Run the webhook and the controller
     Serve(serve::Args),
     /// Print the CustomResourceDefinitions
-    Crds,
+    Crds(crds::Args),
     /// Show what dead applications still hold; read-only, and needs no install
     Scan(scan::Args),
     /// Tell one run's story: timeline, cause, executors, cost, and what goes when
     Explain(explain::Args),
 
     Check(check::Args),
+
+    Render(render::Args),
     /// Take Sparkwarden's webhooks, finalizers and owners off the cluster; jobs keep running
     Release(release::Args),
     /// Print a shell's completion script
@@ -60,7 +63,8 @@ pub fn run() -> ExitCode {
                     Command::Serve(args) => serve::run(args).await,
                     Command::Release(args) => release::run(args).await,
                     Command::Completions(args) => completions::run(&args),
-                    Command::Crds => crds::run(),
+                    Command::Crds(args) => crds::run(&args),
+                    Command::Render(args) => render::run(&args),
                     Command::Check(args) => check::run(args).await,
                     Command::Scan(args) => scan::run(args).await,
                     Command::Explain(args) => explain::run(args).await,

@@ -1,6 +1,6 @@
 //! Java's properties format, as `Properties.load` reads it: the format of `spark.properties` and `spark-defaults.conf`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Write};
 
 /// The only way for properties to be malformed. It quotes nothing, because values can be secrets.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -88,6 +88,37 @@ fn unescape(text: &str) -> Option<String> {
     Some(String::from_utf16_lossy(&units))
 }
 
+/// One line for each setting, in ASCII, which reads the same in any encoding.
+pub fn write(settings: &BTreeMap<String, String>) -> String {
+    let mut text = String::new();
+    for (key, value) in settings {
+        escape_into(&mut text, key, |_, c| matches!(c, ' ' | '=' | ':' | '#' | '!'));
+        text.push('=');
+        escape_into(&mut text, value, |index, c| index == 0 && c == ' ');
+        text.push('\n');
+    }
+    text
+}
+
+fn escape_into(out: &mut String, text: &str, is_special: impl Fn(usize, char) -> bool) {
+    for (index, c) in text.char_indices() {
+        match c {
+            '\n' => out.push_str("\\n"),
+            _ if c == '\\' || is_special(index, c) => out.extend(['\\', c]),
+            ' '..='~' => out.push(c),
+            _ => c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| {
+                let _ = write!(out, "\\u{unit:04X}");
+            }),
+        }
+    }
+}
+
+/// Whether Spark would change the value on reading it from a file: it trims all blanks and controls but line ends.
+pub fn is_trimmed_by_spark(value: &str) -> bool {
+    let is_lost = |c: char| c <= ' ' && c != '\n' && c != '\r';
+    value.starts_with(is_lost) || value.ends_with(is_lost)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -144,6 +175,8 @@ mod tests {
         text.encode_utf16().map(escape_unit).collect()
     }
 
+    const AWKWARD: &str = r"(?s)([ =:#!\\\r\n\t\x0c\x00un]|.){0,12}";
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -155,6 +188,16 @@ mod tests {
         ) {
             let text: String =
                 settings.iter().map(|(key, value)| format!("{}{separator}{}{end}", escape(key), escape(value))).collect();
+            prop_assert_eq!(parse(&text), Ok(settings));
+        }
+
+        #[test]
+        fn what_is_written_reads_back_and_is_one_line_each(
+            settings in prop::collection::btree_map(AWKWARD, AWKWARD, 0..6),
+        ) {
+            let text = write(&settings);
+            prop_assert!(text.is_ascii());
+            prop_assert_eq!(text.matches(['\n', '\r']).count(), settings.len());
             prop_assert_eq!(parse(&text), Ok(settings));
         }
 

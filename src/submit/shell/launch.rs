@@ -197,7 +197,9 @@ impl Operator {
             match api.get_meta(kind, &driver.namespace, name).await? {
                 Some(found) if found.is_owned_by(&driver.uid) => {}
                 Some(_) => {
-                    return Err(Stop::Verdict(Submission::Waiting(format!("waiting for the {kind} {name} to be gone"))));
+                    return Err(Stop::Verdict(Submission::Waiting(format!(
+                        "waiting for the {kind} {name} to be gone"
+                    ))));
                 }
                 None => return Err(not_created(kind, error)),
             }

@@ -1,0 +1,134 @@
+//! `sparkwarden render`: prints what the controller would create for a `SparkApplication`, with no cluster.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{meta::Kind, moment::Moment},
+    input::{self, Document, Input, InputError},
+    submit::manifest::{self, Attempt, Options},
+    text::namespace_name,
+};
+
+const BAD_INPUT: u8 = 2;
+/// Fixed, so that two renderings differ only where the applications do.
+const SUBMISSION_ID: &str = "00000000-0000-0000-0000-000000000000";
+
+/// Print the objects that a SparkApplication becomes; needs no cluster
+///
+/// Exits with 2, and prints no objects, if any application would be refused.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// SparkApplications in YAML or JSON, a directory, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The namespace of applications that name none [default: default]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    /// How to print the objects
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+/// What the API server would check before the application got to us.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    api_version: Option<String>,
+    metadata: Option<k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let (mut objects, mut errors) = (Vec::new(), Vec::new());
+    for path in &args.files {
+        let documents = match input::read(path) {
+            Ok(inputs) => applications(inputs),
+            Err(error) => {
+                errors.push(error);
+                continue;
+            }
+        };
+        if documents.is_empty() {
+            errors.push(InputError::new(&input::name(path), None, "holds no SparkApplication"));
+        }
+        for document in documents {
+            match render(&document, args) {
+                Ok(rendered) => objects.extend(rendered),
+                Err(faults) => errors.extend(faults),
+            }
+        }
+    }
+    if !errors.is_empty() {
+        errors.iter().for_each(|error| eprintln!("error: {error}"));
+        return Ok(ExitCode::from(BAD_INPUT));
+    }
+    let mut stdout = io::stdout().lock();
+    match args.output {
+        Format::Json => writeln!(stdout, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+        Format::Yaml => {
+            for object in &objects {
+                write!(stdout, "---\n{}", serde_saphyr::to_string(object)?)?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn applications(inputs: Vec<Input>) -> Vec<Document> {
+    let mut documents = Vec::new();
+    for input in inputs {
+        match input {
+            Input::Object(document) if document.kind() == "SparkApplication" => documents.push(document),
+            Input::Object(document) => eprintln!("skipped: {}: not a SparkApplication", document.place()),
+            Input::Conf { file, .. } => {
+                eprintln!("skipped: {}", InputError::new(&file, None, "not a SparkApplication"))
+            }
+        }
+    }
+    documents
+}
+
+fn render(document: &Document, args: &Args) -> Result<Vec<Value>, Vec<InputError>> {
+    let header: Header = document.deserialize().map_err(|error| vec![error])?;
+    let version = Kind::SparkApplication.api_version();
+    if header.api_version.is_some_and(|given| given != version) {
+        return Err(vec![document.error("apiVersion", format_args!("expected {version}"))]);
+    }
+    let mut application = document.to_json();
+    let own = header.metadata.and_then(|metadata| metadata.namespace).filter(|namespace| !namespace.is_empty());
+    match (own, &args.namespace) {
+        (Some(own), Some(given)) if own != *given => {
+            return Err(vec![document.error("metadata.namespace", format_args!("is not {given}, which -n names"))]);
+        }
+        (None, Some(given)) => application["metadata"]["namespace"] = given.as_str().into(),
+        _ => {}
+    }
+
+    let attempt = Attempt { submission_id: SUBMISSION_ID, time: Moment(0) };
+    let built = manifest::build(&application, &attempt, &args.options)
+        .map_err(|faults| faults.iter().map(|(field, problem)| document.error(field, problem)).collect::<Vec<_>>())?;
+    for (field, remark) in built.warnings.iter().filter_map(|warning| warning.split_once(": ")) {
+        eprintln!("warning: {}", document.error(field, remark));
+    }
+    let mut objects = vec![built.driver];
+    objects.extend(built.dependents.into_iter().map(|(_, object)| object));
+    if let Some(ui) = built.ui {
+        objects.push(ui.service);
+        objects.extend(ui.ingress.map(|(ingress, _)| ingress));
+    }
+    Ok(objects)
+}

@@ -1,0 +1,62 @@
+//! What the administrator has chosen for applications. The doc comments here are the flags' help.
+
+use super::names::is_dns_name;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Give each application's UI an Ingress at this URL, in which {{$appName}}, {{$appNamespace}} and {{$appId}} are filled in
+    #[arg(long, env = "SPARKWARDEN_INGRESS_URL_FORMAT", value_name = "URL", value_parser = UrlFormat::parse)]
+    pub ingress_url_format: Option<UrlFormat>,
+    /// The class of those Ingresses [default: the cluster's]
+    #[arg(long, env = "SPARKWARDEN_INGRESS_CLASS", value_name = "NAME", value_parser = class_name)]
+    pub ingress_class: Option<String>,
+    /// The types that an application may choose for its UI's Service, separated by commas; ClusterIP is always allowed
+    #[arg(long, env = "SPARKWARDEN_UI_SERVICE_TYPES", value_name = "TYPES", value_delimiter = ',')]
+    #[arg(default_value = "ClusterIP", value_parser = SERVICE_TYPES)]
+    pub ui_service_types: Vec<String>,
+}
+
+pub const SERVICE_TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
+
+#[derive(Clone, Debug)]
+pub struct UrlFormat(String);
+
+pub struct Url {
+    pub whole: String,
+    pub host: String,
+    /// Empty, or with a slash at its start and none at its end.
+    pub path: String,
+}
+
+impl UrlFormat {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        // The Kubeflow operator allows blanks inside the braces, and a URL has them nowhere else.
+        let text: String = text.split_whitespace().collect();
+        let format = Self(if text.contains("://") { text } else { format!("http://{text}") });
+        let sample = format.fill("a", "b", "c");
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-._~".contains(c);
+        let is_web = format.0.starts_with("http://") || format.0.starts_with("https://");
+        if !is_web || !is_dns_name(&sample.host) || !sample.path.chars().all(is_plain) {
+            return Err("expected a URL such as https://spark.example.com/{{$appNamespace}}/{{$appName}}");
+        }
+        if !format.0.contains("{{$appName}}") && !format.0.contains("{{$appId}}") {
+            return Err("every application would get the same URL; put {{$appName}} or {{$appId}} in it");
+        }
+        Ok(format)
+    }
+
+    pub fn fill(&self, name: &str, namespace: &str, app_id: &str) -> Url {
+        let whole =
+            self.0.replace("{{$appName}}", name).replace("{{$appNamespace}}", namespace).replace("{{$appId}}", app_id);
+        let rest = whole.split_once("://").map_or("", |(_, rest)| rest);
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let without_port = authority.split_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        let host = without_port.map_or(authority, |(host, _)| host).to_owned();
+        Url { host, path: path.trim_end_matches('/').to_owned(), whole }
+    }
+}
+
+fn class_name(name: &str) -> Result<String, &'static str> {
+    is_dns_name(name).then(|| name.to_owned()).ok_or("expected the name of an IngressClass")
+}

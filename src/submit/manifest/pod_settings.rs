@@ -1,0 +1,142 @@
+//! The settings that Spark applies alike to a driver and to an executor.
+
+use serde_json::json;
+
+use super::{
+    checks::{admits_annotation, admits_pod_label, admits_selector, admitted},
+    job::Job,
+    json::{merge, push, text},
+    names::is_dns_name,
+    pod::Pod,
+    settings::env_prefix,
+    volumes,
+};
+use crate::{
+    api::quantity::Quantity,
+    spark::{role::Role, sizing},
+};
+
+pub fn apply(job: &mut Job, role: Role, pod: &mut Pod) {
+    let own = |rest: &str| format!("spark.kubernetes.{role}.{rest}");
+    merge(&mut pod.metadata, "labels", admitted(job, &own("label."), admits_pod_label));
+    merge(&mut pod.metadata, "annotations", admitted(job, &own("annotation."), admits_annotation));
+    pod.spec["restartPolicy"] = "Never".into();
+    for prefix in ["spark.kubernetes.node.selector.", &own("node.selector.")] {
+        merge(&mut pod.spec, "nodeSelector", admitted(job, prefix, admits_selector));
+    }
+    if let Some(name) = job.get(&own("scheduler.name")).or_else(|| job.get("spark.kubernetes.scheduler.name")) {
+        pod.spec["schedulerName"] = name.into();
+    }
+    if let Some(name) = job.object_name(&format!("spark.kubernetes.authenticate.{role}.serviceAccountName")) {
+        pod.spec["serviceAccount"] = name.as_str().into();
+        pod.spec["serviceAccountName"] = name.into();
+    }
+    let escalation = job
+        .flag(&own("securityContext.allowPrivilegeEscalation"))
+        .or_else(|| job.flag("spark.kubernetes.securityContext.allowPrivilegeEscalation"));
+    if job.version >= (4, 3) {
+        pod.container["securityContext"]["allowPrivilegeEscalation"] = escalation.unwrap_or(false).into();
+    }
+    image(job, role, pod);
+    resources(job, role, pod);
+    variables(job, role, pod);
+    volumes::from_settings(job, role, pod);
+}
+
+fn image(job: &mut Job, role: Role, pod: &mut Pod) {
+    match sizing::image(job.conf(), role).map(|image| (image.key, image.value.to_owned())) {
+        Some((_, image)) if !image.is_empty() && !image.contains(char::is_whitespace) => {
+            let version = text(&job.spec["sparkVersion"]).unwrap_or("{{SPARK_VERSION}}");
+            pod.container["image"] = image.replace("{{SPARK_VERSION}}", version).into();
+        }
+        Some((key, _)) => job.fault(&key, "expected an image's name"),
+        // The template's will do. Spark would insist on the setting, so executors get it as one.
+        None if let Some(image) = text(&pod.container["image"]) => {
+            job.revise(&format!("spark.kubernetes.{role}.container.image"), image);
+        }
+        None if role == Role::Executor && !sizing::has_executors(job.conf()) => {}
+        None => job.remarks.fault("spec.image", "is required, unless the driver and the executor each name one"),
+    }
+    if text(&pod.container["image"]).is_none() {
+        // Told above, or not needed. This keeps it from being told again.
+        pod.container["image"] = "none".into();
+    }
+    let policy = job.read("spark.kubernetes.container.image.pullPolicy", "Always, IfNotPresent or Never", |text| {
+        ["Always", "IfNotPresent", "Never"].into_iter().find(|policy| *policy == text)
+    });
+    pod.container["imagePullPolicy"] = policy.unwrap_or("IfNotPresent").into();
+    let secrets = job.get("spark.kubernetes.container.image.pullSecrets").unwrap_or_default();
+    for name in secrets.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        push(&mut pod.spec, "imagePullSecrets", json!({"name": name}));
+    }
+}
+
+/// The memory request of Spark's container, and how much of that is overhead, in MiB.
+pub fn memory(job: &mut Job, role: Role) -> Option<(u64, u64)> {
+    // Spark 3 has no such setting.
+    let least = format!("spark.{role}.minMemoryOverhead");
+    let unknown = if job.version < (4, 0) { job.unset(&least) } else { None };
+    let memory = sizing::memory(job.conf(), role);
+    unknown.inspect(|value| job.revise(&least, value));
+    let parts = memory.map_err(|error| job.fault(&error.key.clone(), error)).ok()?.parts;
+    for (_, part) in &parts {
+        if job.get(&part.key).is_some_and(|size| size.contains(['i', 'I'])) {
+            job.fault(&part.key, "expected a size as the JVM writes it, such as 4g or 512m");
+        }
+    }
+    let total = parts.iter().fold(0_u64, |total, (_, part)| total.saturating_add(part.value));
+    Some((total, parts.iter().find(|(name, _)| *name == "overhead")?.1.value))
+}
+
+fn resources(job: &mut Job, role: Role, pod: &mut Pod) {
+    let resources = &mut pod.container["resources"];
+    if let Some((total, _)) = memory(job, role) {
+        resources["requests"]["memory"] = format!("{total}Mi").into();
+        resources["limits"]["memory"] = format!("{total}Mi").into();
+    }
+    let positive = |text: &str| text.parse::<u32>().ok().filter(|cores| *cores > 0);
+    let cores = job.read(&format!("spark.{role}.cores"), "a whole number above 0", positive).unwrap_or(1);
+    let [request, limit] = ["request", "limit"].map(|bound| format!("spark.kubernetes.{role}.{bound}.cores"));
+    let mut quantity = |key: &str| {
+        job.read(key, "a number of cores such as 2 or 500m", |text| {
+            text.parse::<Quantity>().ok().map(|_| text.to_owned())
+        })
+    };
+    let (requested, limited) = (quantity(&request).unwrap_or_else(|| cores.to_string()), quantity(&limit));
+    if let Some(limited) = limited {
+        if limited.parse::<Quantity>().ok() < requested.parse().ok() {
+            job.fault(&limit, "is below the CPU request; lower cores or coreRequest");
+        }
+        resources["limits"]["cpu"] = limited.into();
+    }
+    resources["requests"]["cpu"] = requested.into();
+
+    let prefix = format!("spark.{role}.resource.");
+    for (rest, _) in job.under(&prefix) {
+        let Some(resource) = rest.strip_suffix(".amount") else { continue };
+        let key = format!("{prefix}{rest}");
+        match (job.count(&key), job.get(&format!("{prefix}{resource}.vendor"))) {
+            (Some(0) | None, _) => {}
+            (Some(amount), Some(vendor)) => {
+                resources["limits"][format!("{vendor}/{resource}")] = amount.to_string().into()
+            }
+            (Some(_), None) => job.fault(&key, "needs the resource's vendor too, such as nvidia.com"),
+        }
+    }
+}
+
+fn variables(job: &mut Job, role: Role, pod: &mut Pod) {
+    for (name, value) in job.under(env_prefix(role)) {
+        pod.add_env(&name, &value);
+    }
+    let prefix = format!("spark.kubernetes.{role}.secretKeyRef.");
+    for (name, _) in job.under(&prefix) {
+        let source = job.read(&format!("{prefix}{name}"), "a Secret's name and a key, as name:key", |text| {
+            let (secret, key) = text.split_once(':')?;
+            (is_dns_name(secret) && !key.is_empty() && !key.contains(':')).then(|| json!({"name": secret, "key": key}))
+        });
+        if let Some(source) = source {
+            push(&mut pod.container, "env", json!({"name": name, "valueFrom": {"secretKeyRef": source}}));
+        }
+    }
+}

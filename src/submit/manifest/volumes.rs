@@ -1,0 +1,193 @@
+//! Volumes that are given as settings, and Spark's scratch folders.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    checks::{admits_annotation, admits_label, admitted},
+    job::Job,
+    json::{as_setting, items, merge, name},
+    pod::Pod,
+};
+use crate::{
+    api::{meta::Kind, quantity::Quantity},
+    spark::role::{APP_ID_LABEL, Role},
+};
+
+const LOCAL_DIR: &str = "spark-local-dir-";
+const ON_DEMAND: &str = "OnDemand";
+/// The types that settings can describe, each with the options that it needs and those that it may have.
+const TYPES: [(&str, &[&str], &[&str]); 4] = [
+    ("emptyDir", &[], &["medium", "sizeLimit"]),
+    ("hostPath", &["path"], &["type"]),
+    ("nfs", &["path", "server"], &[]),
+    ("persistentVolumeClaim", &["claimName"], &["storageClass", "sizeLimit"]),
+];
+
+/// The volume behind a scratch mount and its type, if settings can describe it. Only then can its claim be `OnDemand`.
+pub fn as_local_dir<'a>(spec: &'a Value, mount: &Value) -> Option<(&'a Value, &'static str)> {
+    let wanted = Some(name(mount)).filter(|name| name.starts_with(LOCAL_DIR))?;
+    let volume = items(&spec["volumes"]).iter().find(|volume| name(volume) == wanted)?;
+    let kind = TYPES.iter().map(|(kind, ..)| *kind).find(|kind| volume[kind].is_object())?;
+    let is_plain = |field: &String| matches!(field.as_str(), "name" | "mountPath" | "subPath" | "readOnly");
+    (mount.as_object()?.keys().all(is_plain) && !wanted.contains('.')).then_some((volume, kind))
+}
+
+pub fn local_dirs_as_settings(job: &mut Job, role: Role) {
+    for (index, mount) in items(&job.role(role)["volumeMounts"]).iter().enumerate() {
+        let Some((volume, kind)) = as_local_dir(job.spec, mount) else { continue };
+        let prefix = format!("spark.kubernetes.{role}.volumes.{kind}.{}", name(volume));
+        let field = format!("spec.{role}.volumeMounts[{index}]");
+        let mut set = |rest: &str, value: &Value| {
+            if let Some(value) = as_setting(value).filter(|value| value != "false") {
+                job.set(&format!("{prefix}.{rest}"), value, &field);
+            }
+        };
+        set("mount.path", &mount["mountPath"]);
+        set("mount.subPath", &mount["subPath"]);
+        set("mount.readOnly", &json!(mount["readOnly"] == true || volume[kind]["readOnly"] == true));
+        for (option, value) in
+            volume[kind].as_object().into_iter().flatten().filter(|(option, _)| *option != "readOnly")
+        {
+            set(&format!("options.{option}"), value);
+        }
+    }
+}
+
+pub fn from_settings(job: &mut Job, role: Role, pod: &mut Pod) {
+    for (name, path) in job.under(&format!("spark.kubernetes.{role}.secrets.")) {
+        pod.mount(&format!("{name}-volume"), json!({"secret": {"secretName": name}}), json!({"mountPath": path}));
+    }
+    let prefix = format!("spark.kubernetes.{role}.volumes.");
+    let mut volumes = BTreeMap::<_, Vec<_>>::new();
+    for (rest, _) in job.under(&prefix) {
+        let mut parts = rest.splitn(3, '.').map(str::to_owned);
+        let mut next = || parts.next().unwrap_or_default();
+        volumes.entry((next(), next())).or_default().push((next(), format!("{prefix}{rest}")));
+    }
+    for (index, ((kind, name), parts)) in volumes.into_iter().enumerate() {
+        let volume = Volume { role, index, prefix: format!("{prefix}{kind}.{name}."), kind, name };
+        if volume.is_complete(job, &parts) {
+            volume.mount(job, pod);
+        }
+    }
+}
+
+struct Volume {
+    role: Role,
+    index: usize,
+    kind: String,
+    name: String,
+    /// Of all its settings.
+    prefix: String,
+}
+
+impl Volume {
+    fn key(&self, rest: &str) -> String {
+        format!("{}{rest}", self.prefix)
+    }
+
+    /// `parts` are its settings, each without the prefix and with it.
+    fn is_complete(&self, job: &mut Job, parts: &[(String, String)]) -> bool {
+        let Some((_, first)) = parts.first() else { return false };
+        let Some((_, needed, optional)) = TYPES.iter().find(|(kind, ..)| *kind == self.kind) else {
+            job.fault(
+                first,
+                "Spark's settings have only emptyDir, hostPath, nfs and persistentVolumeClaim; use spec.volumes",
+            );
+            return false;
+        };
+        for (part, key) in parts {
+            let is_known = match part.split_once('.') {
+                Some(("mount", field)) => matches!(field, "path" | "readOnly" | "subPath" | "subPathExpr"),
+                Some(("options", option)) => [*needed, optional].concat().contains(&option),
+                Some(("label" | "annotation", _)) => self.kind == "persistentVolumeClaim",
+                _ => false,
+            };
+            if !is_known {
+                job.warn(key, "has no effect, because Spark's volumes have no such setting");
+            }
+        }
+        let needed = needed.iter().map(|option| format!("options.{option}")).chain(["mount.path".to_owned()]);
+        let missing: Vec<_> = needed.filter(|rest| job.get(&self.key(rest)).is_none()).collect();
+        if !missing.is_empty() {
+            job.fault(first, format_args!("the volume also needs {}", missing.join(" and ")));
+        }
+        missing.is_empty()
+    }
+
+    fn mount(&self, job: &mut Job, pod: &mut Pod) {
+        let read_only = job.flag(&self.key("mount.readOnly")).unwrap_or(false);
+        job.read(&self.key("options.sizeLimit"), "a size such as 10Gi", |size| size.parse::<Quantity>().ok());
+        let fields = |job: &Job, group: &str, names: &[(&str, &str)]| {
+            let field =
+                |(from, to): &(&str, &str)| Some(((*to).to_owned(), job.get(&self.key(&format!("{group}.{from}")))?));
+            names.iter().filter_map(field).collect::<Value>()
+        };
+        let mut mount =
+            fields(job, "mount", &[("path", "mountPath"), ("subPath", "subPath"), ("subPathExpr", "subPathExpr")]);
+        if !mount["subPath"].is_null() && !mount["subPathExpr"].is_null() {
+            job.fault(&self.key("mount.subPathExpr"), "cannot be set together with subPath");
+        }
+        mount["readOnly"] = read_only.into();
+        let source = match self.kind.as_str() {
+            "emptyDir" => fields(job, "options", &[("medium", "medium"), ("sizeLimit", "sizeLimit")]),
+            "hostPath" => fields(job, "options", &[("path", "path"), ("type", "type")]),
+            "nfs" => fields(job, "options", &[("path", "path"), ("server", "server")]),
+            _ => json!({"claimName": self.claim(job), "readOnly": read_only}),
+        };
+        pod.mount(&self.name, json!({&self.kind: source}), mount);
+    }
+
+    /// The claim's name. Spark also creates the claim whenever it is given a class and a size.
+    fn claim(&self, job: &mut Job) -> String {
+        let [name_key, class, size] =
+            ["claimName", "storageClass", "sizeLimit"].map(|o| self.key(&format!("options.{o}")));
+        let given = job.get(&name_key).unwrap_or_default();
+        let name = given.replace(ON_DEMAND, &job.names.of_attempt(&format!("driver-pvc-{}", self.index)));
+        let is_on_demand = given.contains(ON_DEMAND);
+        let (Some(class), Some(size)) = (job.get(&class), job.get(&size)) else {
+            if is_on_demand {
+                job.fault(&name_key, "an OnDemand claim needs options.storageClass and options.sizeLimit in sparkConf");
+            }
+            return name;
+        };
+        if self.role == Role::Executor {
+            return name;
+        }
+        if !is_on_demand {
+            let problem = "with a storage class and a size, the claim would be made anew and go with the driver; \
+                           name it OnDemand, or drop those options to use a claim that exists";
+            job.fault(&name_key, problem);
+        }
+        let is_shared =
+            job.version < (4, 0) || job.flag("spark.kubernetes.legacy.useReadWriteOnceAccessMode") == Some(true);
+        let mut claim = job.object(Kind::PersistentVolumeClaim, &name);
+        merge(&mut claim["metadata"], "labels", admitted(job, &self.key("label."), admits_label));
+        merge(&mut claim["metadata"], "labels", [(APP_ID_LABEL, &job.names.app_id)]);
+        merge(&mut claim["metadata"], "annotations", admitted(job, &self.key("annotation."), admits_annotation));
+        claim["spec"] = json!({
+            "accessModes": [if is_shared { "ReadWriteOnce" } else { "ReadWriteOncePod" }],
+            "storageClassName": class,
+            "resources": {"requests": {"storage": size}},
+        });
+        job.dependents.push((Kind::PersistentVolumeClaim, claim));
+        name
+    }
+}
+
+/// The driver spills to its mounts named `spark-local-dir-*`, or else to empty folders made for that.
+pub fn local_dirs(job: &mut Job, pod: &mut Pod) {
+    let mounts = items(&pod.container["volumeMounts"]).iter().filter(|mount| name(mount).starts_with(LOCAL_DIR));
+    let mut paths = mounts.filter_map(|mount| mount["mountPath"].as_str()).collect::<Vec<_>>().join(",");
+    let in_memory = job.flag("spark.kubernetes.local.dirs.tmpfs") == Some(true);
+    if paths.is_empty() {
+        paths = job.get("spark.local.dir").unwrap_or_else(|| job.names.local_dir());
+        let source = if in_memory { json!({"emptyDir": {"medium": "Memory"}}) } else { json!({"emptyDir": {}}) };
+        for (index, path) in paths.split(',').enumerate() {
+            pod.mount(&format!("{LOCAL_DIR}{}", index + 1), source.clone(), json!({"mountPath": path}));
+        }
+    }
+    pod.add_env("SPARK_LOCAL_DIRS", &paths);
+}
