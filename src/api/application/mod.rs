@@ -8,9 +8,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::keys;
+
 pub const CRD_NAME: &str = "sparkapplications.sparkoperator.k8s.io";
-/// An annotation, `true` on a CRD that is ours and not the other operator's.
-pub const INSTALLED: &str = "sparkwarden.io/installed";
 
 pub fn crd() -> CustomResourceDefinition {
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
@@ -24,7 +24,7 @@ pub fn crd() -> CustomResourceDefinition {
         "metadata": {
             "name": CRD_NAME,
             "annotations": {
-                INSTALLED: "true",
+                keys::INSTALLED: "true",
                 // The API server takes no group under k8s.io without this.
                 "api-approved.kubernetes.io": "https://github.com/kubeflow/spark-operator/pull/1298",
             },

@@ -76,6 +76,7 @@ fn hadoop(job: &mut Job, pod: &mut Pod) {
     if let Some(name) = job.object_name("spark.kubernetes.hadoop.configMapName") {
         pod.mount("hadoop-properties", json!({"configMap": {"name": name}}), json!({"mountPath": "/opt/hadoop/conf"}));
         pod.add_env("HADOOP_CONF_DIR", "/opt/hadoop/conf");
+        job.revise("spark.kubernetes.executor.hadoopConfigMapName", name);
     }
     if let Some(name) = job.object_name("spark.kubernetes.kerberos.krb5.configMapName") {
         let mount = json!({"mountPath": "/etc/krb5.conf", "subPath": "krb5.conf"});

@@ -42,10 +42,6 @@ use crate::{
     spark::{properties, role::Role},
 };
 
-pub const APP_NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
-pub const SUBMISSION_LABEL: &str = "sparkoperator.k8s.io/submission-id";
-pub const LAUNCHED_LABEL: &str = "sparkoperator.k8s.io/launched-by-spark-operator";
-
 pub struct Attempt<'a> {
     pub submission_id: &'a str,
     pub time: Moment,

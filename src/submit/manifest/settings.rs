@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{
-    APP_NAME_LABEL, Attempt, LAUNCHED_LABEL, SUBMISSION_LABEL, gang,
+    Attempt, gang,
     job::{Job, OURS},
     json::{as_setting, entries, is_set, items, keyed, name, text},
     names::POD_NAME,
     refusals, volumes,
 };
-use crate::spark::role::Role;
+use crate::{api::keys, spark::role::Role};
 
 pub const NAMESPACE: &str = "spark.kubernetes.namespace";
 pub const OVERHEAD_FACTOR: &str = "spark.kubernetes.memoryOverheadFactor";
@@ -136,8 +136,11 @@ fn inherit_labels(job: &mut Job, role: Role) {
 
 fn operator_labels(job: &mut Job, role: Role) {
     let (application, submission_id) = (job.names.application.clone(), job.names.submission_id.clone());
-    let mut labels =
-        vec![(APP_NAME_LABEL, &*application), (SUBMISSION_LABEL, &submission_id), (LAUNCHED_LABEL, "true")];
+    let mut labels = vec![
+        (keys::APPLICATION_NAME, &*application),
+        (keys::SUBMISSION_ID, &submission_id),
+        ("sparkoperator.k8s.io/launched-by-spark-operator", "true"),
+    ];
     if job.role(role)["template"].is_null() {
         labels.push(("sparkoperator.k8s.io/mutated-by-spark-operator", "true"));
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    APP_NAME_LABEL, Options, SUBMISSION_LABEL, Ui,
+    Options, Ui,
     checks::{Admits, admits_annotation, admits_pod_label, annotation_size},
     job::{Job, OURS},
     json::{entries, is_set, keyed, merge, name, text},
@@ -11,7 +11,10 @@ use super::{
     network::ui_port,
     options::SERVICE_TYPES,
 };
-use crate::{api::meta::Kind, spark::role::ROLE_LABEL};
+use crate::{
+    api::{keys, meta::Kind},
+    spark::role::ROLE_LABEL,
+};
 
 const FIELD: &str = "spec.sparkUIOptions";
 
@@ -42,7 +45,7 @@ pub fn build(job: &mut Job, options: &Options) -> Option<Ui> {
     let mut service = object(job, Kind::Service, "ui-svc", "service");
     service["spec"] = json!({
         "type": kind,
-        "selector": {APP_NAME_LABEL: job.names.application, ROLE_LABEL: "driver"},
+        "selector": {keys::APPLICATION_NAME: job.names.application, ROLE_LABEL: "driver"},
         "ports": [{"name": port_name, "port": port, "targetPort": target}],
     });
     let ingress = ingress(job, options, json!({"name": name(&service["metadata"]), "port": {"number": port}}));
@@ -94,8 +97,8 @@ fn object(job: &mut Job, kind: Kind, suffix: &str, noun: &str) -> Value {
     }
     annotation_size(&mut job.remarks, &format!("{FIELD}.{noun}Annotations"), &object);
     let labels = [
-        (APP_NAME_LABEL, job.names.application.as_str()),
-        (SUBMISSION_LABEL, &job.names.submission_id),
+        (keys::APPLICATION_NAME, job.names.application.as_str()),
+        (keys::SUBMISSION_ID, &job.names.submission_id),
         ("sparkoperator.k8s.io/created-by-spark-operator", "true"),
     ];
     merge(&mut object["metadata"], "labels", labels);
