@@ -22,8 +22,24 @@ namespaces:
   ignore: []
 
 validation:
-  # Refuse new drivers while no replica answers. Executors, and all that is only observed, are still admitted.
+  # Refuse new drivers, and new or changed SparkApplications, while no replica answers. Executors, and all that is only
+  # observed, are still admitted.
   failClosed: false
+
+# Run SparkApplication resources, in place of the Kubeflow operator; see docs/applications.md.
+sparkApplications:
+  enabled: false
+  # Empty means all that Sparkwarden works in. Each one listed must exist, and the right to create pods is granted in
+  # those alone.
+  namespaces: []
+  # auto installs and upgrades the CRD unless another operator's is there. Where Helm cannot see the cluster, as under
+  # Argo CD, auto installs none, so choose always or never.
+  installCRD: auto
+  # Gives each Spark UI an Ingress, such as spark.example.com/{{$appNamespace}}/{{$appName}}
+  ingressURLFormat: ""
+  ingressClass: ""
+  # The types that tenants may choose for the UI's Service. NodePort and LoadBalancer open it beyond the cluster.
+  uiServiceTypes: [ClusterIP]
 
 # The spec of a SparkPolicy named default; see docs/policy.md. Empty means none.
 defaultPolicy: {}
@@ -43,7 +59,8 @@ tls:
   caBundle: ""
 
 rbac:
-  # Let the built-in role view read SparkRuns, and edit and admin delete them too.
+  # Let the built-in role view read SparkRuns and SparkApplications, and edit and admin delete runs and write
+  # applications.
   aggregate: true
 
 # Run `sparkwarden release` before an uninstall. Without it, Spark's pods keep a finalizer that nobody takes off.

@@ -35,3 +35,14 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* Empty for no. Without a cluster, every lookup finds nothing, which must not pass for a CRD that is absent. */}}
+{{- define "sparkwarden.installsApplicationCRD" -}}
+{{- with .Values.sparkApplications }}
+{{- if and .enabled (eq .installCRD "always") }}yes
+{{- else if and .enabled (eq .installCRD "auto") (lookup "v1" "Namespace" "" "kube-system") }}
+{{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "sparkapplications.sparkoperator.k8s.io" }}
+{{- if or (not $found) (dig "metadata" "annotations" "sparkwarden.io/installed" "" $found) }}yes{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -9,6 +9,11 @@
 {{- end }}
 {{- /* The chart's other objects must agree with these flags. */}}
 {{- $values := dict "--observe" "observe" "--opt-in" "namespaces.optIn" "--ignore-namespaces" "namespaces.ignore" "--tls-dir" "tls.existingSecret" }}
+{{- $_ := set $values "--spark-applications" "sparkApplications.enabled" }}
+{{- $_ := set $values "--application-namespaces" "sparkApplications.namespaces" }}
+{{- $_ := set $values "--ingress-url-format" "sparkApplications.ingressURLFormat" }}
+{{- $_ := set $values "--ingress-class" "sparkApplications.ingressClass" }}
+{{- $_ := set $values "--ui-service-types" "sparkApplications.uiServiceTypes" }}
 {{- range .Values.extraArgs }}
 {{- $flag := splitList "=" . | first }}
 {{- if hasKey $values $flag }}

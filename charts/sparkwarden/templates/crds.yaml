@@ -2,8 +2,10 @@
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range .Files.Get "files/crds.yaml" | trimPrefix "---\n" | splitList "\n---\n" }}
 {{- $crd := fromYaml . }}
+{{- if or (eq $crd.spec.group "sparkwarden.io") (include "sparkwarden.installsApplicationCRD" $) }}
 {{- $_ := set $crd.metadata "labels" (include "sparkwarden.labels" $ | fromYaml) }}
-{{- $_ := set $crd.metadata "annotations" $keep }}
+{{- $_ := set $crd.metadata "annotations" (merge dict $keep ($crd.metadata.annotations | default dict)) }}
 ---
 {{ toYaml $crd }}
+{{- end }}
 {{- end }}

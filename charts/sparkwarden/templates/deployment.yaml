@@ -51,6 +51,21 @@ spec:
             {{- with .Values.namespaces.ignore }}
             - --ignore-namespaces={{ join "," . }}
             {{- end }}
+            {{- with .Values.sparkApplications }}
+            {{- if .enabled }}
+            - --spark-applications
+            {{- with .namespaces }}
+            - --application-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .ingressURLFormat }}
+            - {{ print "--ingress-url-format=" . | quote }}
+            {{- end }}
+            {{- with .ingressClass }}
+            - {{ print "--ingress-class=" . | quote }}
+            {{- end }}
+            - --ui-service-types={{ join "," .uiServiceTypes }}
+            {{- end }}
+            {{- end }}
             {{- if .Values.tls.existingSecret }}
             - --tls-dir=/tls
             {{- end }}

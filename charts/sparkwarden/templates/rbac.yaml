@@ -22,6 +22,9 @@ rules:
   - {apiGroups: [sparkwarden.io], resources: [sparkruns/status], verbs: [update]}
   - {apiGroups: [sparkwarden.io], resources: [sparkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [sparkwarden.io], resources: [sparkpolicies/status], verbs: [patch]}
+  {{- if .Values.sparkApplications.enabled }}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [list, watch]}
+  {{- end }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [sparkruns.sparkwarden.io]

@@ -25,11 +25,8 @@ sideEffects: NoneOnDryRun
 timeoutSeconds: 3
 {{- end }}
 
-{{- /* Takes the same and resource, and optionally roles, and observed: In or NotIn. */}}
-{{- define "sparkwarden.onCreate" -}}
-{{ include "sparkwarden.webhook" . }}
-rules:
-  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [{{ .resource }}], scope: Namespaced}
+{{- /* Takes root, and optionally only, and observed: In or NotIn. */}}
+{{- define "sparkwarden.namespaceSelector" -}}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -39,9 +36,37 @@ namespaceSelector:
     {{- if .root.Values.namespaces.optIn }}
     - {key: sparkwarden.io/opt-in, operator: In, values: ["true"]}
     {{- end }}
+    {{- with .only }}
+    - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+    {{- end }}
     {{- with .observed }}
     - {key: sparkwarden.io/observe, operator: {{ . }}, values: ["true"]}
     {{- end }}
+{{- end }}
+
+{{- /* Takes what those two do. */}}
+{{- define "sparkwarden.onApplication" -}}
+{{ include "sparkwarden.webhook" . }}
+rules:
+  - operations: [CREATE, UPDATE]
+    apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    resources: [sparkapplications]
+    scope: Namespaced
+{{ include "sparkwarden.namespaceSelector" (merge (dict "only" .root.Values.sparkApplications.namespaces) .) }}
+matchConditions:
+  - name: a-new-spec-or-annotation
+    expression: >-
+      oldObject == null || object.?spec != oldObject.?spec ||
+      object.metadata.?annotations != oldObject.metadata.?annotations
+{{- end }}
+
+{{- /* Takes the same and resource, and optionally roles. */}}
+{{- define "sparkwarden.onCreate" -}}
+{{ include "sparkwarden.webhook" . }}
+rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [{{ .resource }}], scope: Namespaced}
+{{ include "sparkwarden.namespaceSelector" . }}
 {{- with .roles }}
 objectSelector:
   matchExpressions:
@@ -60,12 +85,16 @@ webhooks:
           !["kubernetes.io/config.mirror","internal.yunikorn.apache.org/placeholder","yunikorn.apache.org/placeholder"].exists(key,
           key in object.metadata.annotations && object.metadata.annotations[key] != 'false')
   - {{ include "sparkwarden.onCreate" (dict "root" . "name" "configmaps" "path" "mutate" "resource" "configmaps" "roles" "executor") | indent 4 | trim }}
+  {{- if .Values.sparkApplications.enabled }}
+  - {{ include "sparkwarden.onApplication" (dict "root" . "name" "applications" "path" "mutate") | indent 4 | trim }}
+  {{- end }}
 ---
 kind: ValidatingWebhookConfiguration
 {{ include "sparkwarden.configuration" . }}
 webhooks:
   {{- $drivers := dict "root" . "name" "drivers" "path" "validate" "resource" "pods" "roles" "driver" }}
-  {{- if and .Values.validation.failClosed (not .Values.observe) }}
+  {{- $closed := and .Values.validation.failClosed (not .Values.observe) }}
+  {{- if $closed }}
   {{- /* An observed namespace refuses nothing, even in an outage. */}}
   - {{ include "sparkwarden.onCreate" (merge (dict "closed" true "observed" "NotIn") $drivers) | indent 4 | trim }}
   - {{ include "sparkwarden.onCreate" (merge (dict "name" "observed-drivers" "observed" "In") $drivers) | indent 4 | trim }}
@@ -89,3 +118,10 @@ webhooks:
     matchConditions:
       - name: a-new-spec
         expression: oldObject == null || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec
+  {{- $applications := dict "root" . "name" "applications" "path" "validate" }}
+  {{- if and .Values.sparkApplications.enabled $closed }}
+  - {{ include "sparkwarden.onApplication" (merge (dict "closed" true "observed" "NotIn") $applications) | indent 4 | trim }}
+  - {{ include "sparkwarden.onApplication" (merge (dict "name" "observed-applications" "observed" "In") $applications) | indent 4 | trim }}
+  {{- else if .Values.sparkApplications.enabled }}
+  - {{ include "sparkwarden.onApplication" $applications | indent 4 | trim }}
+  {{- end }}

@@ -19,6 +19,7 @@ use crate::support::{
 fn everything() -> Value {
     json!({
         "validation": {"failClosed": true},
+        "sparkApplications": {"enabled": true, "namespaces": ["default"], "ingressURLFormat": "ui.example/{{$appName}}"},
         "defaultPolicy": {"rules": {"maxExecutors": 10}},
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "prometheus"}},
     })
@@ -69,7 +70,8 @@ fn with_cert_manager_it_mounts_that_secret_and_has_no_right_to_any() {
 
 #[test]
 fn its_crds_are_the_binarys() {
-    let (file, printed) = (repo(CHART).join("files/crds.yaml"), run(Command::new(BINARY).arg("crds")).ok());
+    let (file, printed) =
+        (repo(CHART).join("files/crds.yaml"), run(Command::new(BINARY).args(["crds", "--spark-applications"])).ok());
     if std::env::var_os("UPDATE_GOLDEN").is_some() {
         fs::write(&file, &printed).unwrap();
     }
@@ -77,7 +79,15 @@ fn its_crds_are_the_binarys() {
     // Typed, because Helm writes the bound 0.0 as 0.
     let spec = |crd: &Value| serde_json::from_value::<CustomResourceDefinitionSpec>(crd["spec"].clone()).unwrap();
     let specs = |crds: Vec<Value>| crds.iter().map(|crd| (name(crd).to_owned(), spec(crd))).collect::<Vec<_>>();
-    assert_eq!(specs(rendered("CustomResourceDefinition", &Value::Null)), specs(documents(&printed)));
+    let installs = |choice: &str| {
+        specs(rendered(
+            "CustomResourceDefinition",
+            &json!({"sparkApplications": {"enabled": true, "installCRD": choice}}),
+        ))
+    };
+    assert_eq!(installs("always"), specs(documents(&printed)));
+    // With no cluster to look at, it cannot know that the CRD is not another operator's.
+    assert_eq!(installs("auto"), specs(documents(&printed))[..2]);
 }
 
 #[test]
@@ -91,9 +101,16 @@ fn its_webhooks_are_those_of_self_install() {
         }
         configuration["webhooks"].take()
     };
-    let narrow = json!({"namespaces": {"optIn": true, "ignore": ["a", "b"]}});
+    let narrow = json!({"namespaces": {"optIn": true, "ignore": ["a", "b"]}, "sparkApplications": {"enabled": true, "namespaces": ["c"]}});
+    let narrowing = [
+        "--opt-in",
+        "--ignore-namespaces=a,b",
+        "--spark-applications",
+        "--application-namespaces=c",
+        "--ui-service-types=ClusterIP",
+    ];
     let mut lab = Lab::on(Plane::pooled());
-    for (values, flags) in [(Value::Null, &[][..]), (narrow, &["--opt-in", "--ignore-namespaces=a,b"])] {
+    for (values, flags) in [(Value::Null, &[][..]), (narrow, &narrowing)] {
         lab.serve(flags);
         for kind in CONFIGURATIONS {
             let charts = rendered(kind, &values).remove(0).with("/metadata/name", json!("with-defaults-filled-in"));
@@ -159,7 +176,9 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
         ("get secrets/other -n sparkwarden", false),
         ("create secrets -n sparkwarden", false),
         ("get secrets/sparkwarden-tls", false),
-        ("create pods -n default", false),
+        ("create pods -n default", true),
+        ("create pods -n kube-public", false),
+        ("patch sparkapplications -n kube-public", false),
         ("patch mutatingwebhookconfigurations/sparkwarden", true),
         ("patch mutatingwebhookconfigurations/other", false),
     ];
@@ -172,6 +191,9 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
     }
     let writes = [("view", "delete"), ("admin", "delete"), ("admin", "create"), ("admin", "patch")];
     assert_eq!(writes.map(|(role, verb)| may(role, &format!("{verb} sparkruns"))), [false, true, false, false]);
+
+    let applications = [("view", "create"), ("admin", "create"), ("admin", "patch --subresource=status")];
+    assert_eq!(applications.map(|(role, verb)| may(role, &format!("{verb} sparkapplications"))), [false, true, false]);
 
     let refusal = until("drivers are refused", || lab.tenant.dry_run(&lab.here(driver("d"))), Result::is_err);
     assert_says(&refusal.unwrap_err().message, "failed calling webhook \"drivers.validate.sparkwarden.io\"");
@@ -191,4 +213,11 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
     lab.helm(&["uninstall", "sparkwarden", "--no-hooks"], &Value::Null).ok();
     assert_eq!((lab.admin.fresh(&policy), lab.tls_secret()), (Value::Null, Value::Null));
     lab.assert_untouched(&[&crd]);
+
+    let ours = lab.admin.get("CustomResourceDefinition", "", "sparkapplications.sparkoperator.k8s.io");
+    let theirs = lab
+        .admin
+        .patch(&ours, json!({"metadata": {"annotations": {"sparkwarden.io/installed": null}, "labels": null}}));
+    lab.helm(&["install", "sparkwarden", CHART], &values).ok();
+    assert_eq!(lab.admin.fresh(&theirs), theirs);
 }
