@@ -18,12 +18,12 @@ use crate::policy::{Creator, PodRole, PolicySet, check_label_key, check_label_va
 
 const BAD_INPUT: u8 = 2;
 
-/// Judge Spark pods and settings against policies, from files or in a running cluster
+/// Judge Spark pods, settings and SparkApplications against policies, from files or in a running cluster
 ///
 /// Exits with 1 if an enforced rule is broken, and with 2 on bad input or if nothing was checked.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Pods, lists or driver ConfigMaps in YAML or JSON, a spark-defaults.conf, a directory, or - for standard input
+    /// Pods, SparkApplications, lists or driver ConfigMaps in YAML or JSON, a spark-defaults.conf, a directory, or - for standard input
     #[arg(value_name = "FILE", required_unless_present = "live", conflicts_with_all = ["live", "namespace", "all_namespaces"])]
     files: Vec<PathBuf>,
 
@@ -59,6 +59,9 @@ pub struct Args {
     output: Format,
 
     #[command(flatten)]
+    options: crate::submit::manifest::Options,
+
+    #[command(flatten)]
     target: Target,
 }
 
@@ -92,6 +95,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             TemplateRole::Driver => PodRole::Driver,
             TemplateRole::Executor => PodRole::Executor,
         }),
+        options: args.options,
     };
     let mut report = Report::new(&policies);
     objects::judge_all(&inputs, &assumptions, &mut report, &mut errors);

@@ -6,7 +6,7 @@ use super::manifest::{Attempt, Faults, Objects, Options, build};
 use crate::{
     api::moment::Moment,
     policy::{Context, Pod, PodRole, PolicySet, Subject, Verdict},
-    spark::sizing::has_executors,
+    spark::sizing::{Conf, has_executors},
 };
 
 /// The objects of an attempt that will never be made.
@@ -14,17 +14,39 @@ pub fn trial(application: &Value, options: &Options) -> Result<Objects, Faults> 
     build(application, &Attempt { submission_id: "00000000-0000-8000-8000-000000000000", time: Moment(0) }, options)
 }
 
-/// Fails if one of the pods cannot be read, and so would be refused by the API server too.
-pub fn verdict(objects: &Objects, policies: &PolicySet, context: &Context<'_>) -> Result<Verdict, String> {
-    let read = |role: &str, pod: &Value| {
-        serde_path_to_error::deserialize::<_, Pod>(pod)
-            .map_err(|error| format!("spec.{role}: the pod would have an invalid {}", error.path()))
-    };
-    let (driver, executor) = (read("driver", &objects.driver)?, read("executor", &objects.executor_template)?);
-    let template = has_executors(&objects.conf).then_some(Subject::Template(&executor, PodRole::Executor));
-    let mut verdict = Verdict::default();
-    for subject in [Subject::Pod(&driver, PodRole::Driver), Subject::Conf(&objects.conf)].into_iter().chain(template) {
-        verdict.violations.extend(policies.judge(subject, context).violations);
+pub struct Pods<'a> {
+    driver: Pod,
+    executor: Pod,
+    conf: &'a Conf,
+}
+
+impl<'a> Pods<'a> {
+    /// Fails if one cannot be read, and so would be refused by the API server too.
+    pub fn of(objects: &'a Objects) -> Result<Self, String> {
+        let read = |role: &str, pod: &Value| {
+            serde_path_to_error::deserialize(pod)
+                .map_err(|error| format!("the {role} would have an invalid {}", error.path()))
+        };
+        Ok(Self {
+            driver: read("driver", &objects.driver)?,
+            executor: read("executor", &objects.executor_template)?,
+            conf: &objects.conf,
+        })
     }
-    Ok(verdict)
+
+    pub fn subjects(&self) -> Vec<Subject<'_>> {
+        let template = has_executors(self.conf).then_some(Subject::Template(&self.executor, PodRole::Executor));
+        [Subject::Pod(&self.driver, PodRole::Driver), Subject::Conf(self.conf)].into_iter().chain(template).collect()
+    }
+}
+
+pub fn verdict(objects: &Objects, policies: &PolicySet, context: &Context<'_>) -> Result<Verdict, String> {
+    let pods = Pods::of(objects)?;
+    Ok(Verdict {
+        violations: pods
+            .subjects()
+            .into_iter()
+            .flat_map(|subject| policies.judge(subject, context).violations)
+            .collect(),
+    })
 }

@@ -90,7 +90,7 @@ fn tenant_limits_refuse_in_a_namespace_that_the_input_labels() {
             "tests/fixtures/check/list.json:16 ConfigMap ads/spark-drv-1-conf-map: refused",
             "  [Enforce] policy tenant-limits, maxExecutors: the application asks for 500 executors; \
              the limit is 200; lower spark.executor.instances",
-            "tests/fixtures/check/list.json:22 Service ads/etl-driver-svc: skipped (only pods and Spark settings are judged)",
+            "tests/fixtures/check/list.json:22 Service ads/etl-driver-svc: skipped (only pods, Spark settings and SparkApplications are judged)",
             "2 checked, 2 refused, 0 flagged, 1 skipped",
         ],
     );
@@ -155,7 +155,10 @@ fn checking_nothing_is_not_a_pass() {
     for (run, reason) in [
         (check(&format!("{DRIVER} {LIMITS}")), "no policy selects its namespace"),
         (check_with_stdin(&format!("- {COST}"), b"kind: Pod"), "no spark-role label"),
-        (check_with_stdin(&format!("- {COST}"), b"kind: Job"), "only pods and Spark settings are judged"),
+        (
+            check_with_stdin(&format!("- {COST}"), b"kind: Job"),
+            "only pods, Spark settings and SparkApplications are judged",
+        ),
     ] {
         run.is_bad_input(&[nothing]);
         assert!(run.stdout.contains(reason), "{}", run.stdout);

@@ -10,12 +10,14 @@ use crate::input::{Document, Input, InputError};
 use crate::policy::{Context, Creator, Labels, Pod, PodRole, Subject};
 use crate::spark::properties;
 use crate::spark::sizing::Conf;
+use crate::submit::{judge, manifest::Options};
 
 /// What the command line says in place of a cluster.
 pub struct Assumptions<'a> {
     pub namespace_labels: Labels,
     pub creator: Creator<'a>,
     pub template: Option<PodRole>,
+    pub options: Options,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,6 +43,11 @@ struct ConfigMap {
 impl Metadata {
     fn of(document: &Document) -> Result<Self, InputError> {
         Ok(document.deserialize::<Header>()?.metadata.unwrap_or_default())
+    }
+
+    fn origin(self, document: &Document) -> Origin {
+        let (source, kind) = (Some(document.place()), Some(document.kind().to_owned()));
+        Origin { source, kind, namespace: self.namespace, name: self.name.or(self.generate_name) }
     }
 
     fn labels(&self) -> Labels {
@@ -77,6 +84,9 @@ pub fn judge_all(
     }
     for input in inputs {
         match input {
+            Input::Object(document) if document.kind() == "SparkApplication" => {
+                errors.extend(judge.application(document).err().into_iter().flatten());
+            }
             Input::Object(document) => errors.extend(judge.object(document).err()),
             Input::Conf { file, conf } => {
                 judge.conf(Origin { source: Some(file.clone()), ..Origin::default() }, conf, Subject::Defaults(conf));
@@ -96,18 +106,28 @@ impl Judge<'_, '_> {
     fn object(&mut self, document: &Document) -> Result<(), InputError> {
         let metadata = Metadata::of(document)?;
         let role = metadata.role();
-        let origin = Origin {
-            source: Some(document.place()),
-            kind: Some(document.kind().to_owned()),
-            namespace: metadata.namespace,
-            name: metadata.name.or(metadata.generate_name),
-        };
+        let origin = metadata.origin(document);
         match document.kind() {
             "Pod" => self.pod(origin, document, role)?,
             "ConfigMap" => self.config_map(origin, document)?,
             "Namespace" => {}
-            _ => self.report.skip(origin, "only pods and Spark settings are judged"),
+            _ => self.report.skip(origin, "only pods, Spark settings and SparkApplications are judged"),
         }
+        Ok(())
+    }
+
+    fn application(&mut self, document: &Document) -> Result<(), Vec<InputError>> {
+        let origin = Metadata::of(document).map_err(|error| vec![error])?.origin(document);
+        let mut application = document.to_json();
+        application["metadata"]["namespace"] = origin.namespace.as_deref().unwrap_or("default").into();
+        let objects = judge::trial(&application, &self.assumptions.options).map_err(|faults| {
+            faults.iter().map(|(field, problem)| document.error(field, problem)).collect::<Vec<_>>()
+        })?;
+        for (field, remark) in objects.warnings.iter().filter_map(|warning| warning.split_once(": ")) {
+            eprintln!("warning: {}", document.error(field, remark));
+        }
+        let pods = judge::Pods::of(&objects).map_err(|problem| vec![document.error("spec", problem)])?;
+        self.subjects(origin, &pods.subjects());
         Ok(())
     }
 
@@ -119,9 +139,9 @@ impl Judge<'_, '_> {
                 if !pod.has_containers() {
                     return Err(document.error("spec.containers", "is required"));
                 }
-                self.subject(origin, Subject::Pod(&pod, role));
+                self.subjects(origin, &[Subject::Pod(&pod, role)]);
             }
-            (_, Some(role)) => self.subject(origin, Subject::Template(&document.deserialize()?, role)),
+            (_, Some(role)) => self.subjects(origin, &[Subject::Template(&document.deserialize()?, role)]),
             (None, None) => self.report.skip(origin, "no spark-role label of driver or executor; see --template"),
         }
         Ok(())
@@ -145,10 +165,10 @@ impl Judge<'_, '_> {
             return self.report.skip(origin, "no setting starts with spark.");
         }
         origin.namespace = origin.namespace.or_else(|| Some(conf.get("spark.kubernetes.namespace")?.trim().to_owned()));
-        self.subject(origin, subject);
+        self.subjects(origin, &[subject]);
     }
 
-    fn subject(&mut self, origin: Origin, subject: Subject<'_>) {
+    fn subjects(&mut self, origin: Origin, subjects: &[Subject<'_>]) {
         let mut labels = Labels::new();
         if let Some(namespace) = &origin.namespace {
             labels.extend(self.namespaces.get(namespace).cloned().unwrap_or_default());
@@ -156,6 +176,6 @@ impl Judge<'_, '_> {
             labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.clone());
         }
         labels.extend(self.assumptions.namespace_labels.clone());
-        self.report.judge(origin, subject, &Context::new(&labels, self.assumptions.creator));
+        self.report.judge(origin, subjects, &Context::new(&labels, self.assumptions.creator));
     }
 }

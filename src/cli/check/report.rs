@@ -72,7 +72,7 @@ impl<'a> Report<'a> {
         Self { policies, entries: Vec::new() }
     }
 
-    pub fn judge(&mut self, origin: Origin, subject: Subject<'_>, context: &Context<'_>) {
+    pub fn judge(&mut self, origin: Origin, subjects: &[Subject<'_>], context: &Context<'_>) {
         let label = |key| context.namespace_labels.get(key).map(String::as_str);
         if label("kubernetes.io/metadata.name") == Some("kube-system") || label(keys::IGNORE) == Some("true") {
             return self.skip(origin, "its namespace is ignored");
@@ -81,7 +81,8 @@ impl<'a> Report<'a> {
         if policies.is_empty() {
             return self.skip(origin, "no policy selects its namespace");
         }
-        let violations = self.policies.judge(subject, context).violations;
+        let violations: Vec<_> =
+            subjects.iter().flat_map(|subject| self.policies.judge(*subject, context).violations).collect();
         let outcome = match violations.iter().any(|violation| violation.mode == Mode::Enforce) {
             true => Outcome::Refused,
             false if violations.is_empty() => Outcome::Passed,

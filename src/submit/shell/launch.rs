@@ -16,11 +16,15 @@ use crate::{
     cluster::api::ApiError,
     policy::Context,
     settings::Scope,
-    spark::{identity::run_labels, pod::Pod, role::Role},
+    spark::{
+        identity::run_labels,
+        pod::Pod,
+        role::{APP_ID_LABEL, Role},
+    },
     submit::{
         application::Application,
         judge,
-        manifest::{Attempt, Objects, build, with_defaults},
+        manifest::{Attempt, Objects, build, driver_name, with_defaults},
         plan::Submission,
         stamp::Submitter,
     },
@@ -113,7 +117,12 @@ impl Operator {
                 let hold =
                     self.cache.settings.holds(Role::Driver, self.judge(application, &objects, &submitter).await?);
                 mark(&mut objects.driver["metadata"], &run, &submitter, hold);
-                self.create_driver(application, object, &objects.driver).await?
+                let driver = self.create_driver(application, object, &objects.driver).await?;
+                // Airflow and Argo show nobody the warnings of an apply.
+                for warning in objects.warnings.iter().filter(|_| status.execution_attempts == 0) {
+                    self.events.warn(application, "SparkApplicationSpecWarning", warning.clone());
+                }
+                driver
             }
         };
         let mut info = DriverInfo::default();
@@ -150,7 +159,7 @@ impl Operator {
 
     /// This attempt's driver, if there has been one. Stops if another pod has its name.
     async fn find_driver(&self, application: &Application, object: &Value) -> Result<Option<Driver>, Stop> {
-        let (meta, name) = (&application.meta, format!("{}-driver", name_of(object)));
+        let (meta, name) = (&application.meta, driver_name(object));
         let is_ours = |pod: &Meta| {
             pod.is_owned_by(&meta.uid)
                 && pod.labels.get(keys::SUBMISSION_ID) == application.status.submission_id.as_deref()
@@ -210,7 +219,7 @@ impl Operator {
 
 fn already_made(driver: &Meta) -> Submission {
     Submission::Made {
-        app_id: driver.labels.get(crate::spark::role::APP_ID_LABEL).unwrap_or_default().to_owned(),
+        app_id: driver.labels.get(APP_ID_LABEL).unwrap_or_default().to_owned(),
         driver: DriverInfo { pod_name: Some(driver.name.to_string()), ..DriverInfo::default() },
     }
 }
