@@ -1,5 +1,6 @@
 //! Real Spark on a real kubelet. `hack/test node` starts the node and runs these one at a time.
 
+mod applications;
 mod failures;
 mod jobs;
 

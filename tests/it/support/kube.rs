@@ -26,7 +26,8 @@ fn api_version(kind: &str) -> &'static str {
         "SparkRun" | "SparkPolicy" => "sparkwarden.io/v1alpha1",
         "StatefulSet" | "Deployment" | "ReplicaSet" => "apps/v1",
         "Lease" => "coordination.k8s.io/v1",
-        "NetworkPolicy" => "networking.k8s.io/v1",
+        "SparkApplication" => "sparkoperator.k8s.io/v1beta2",
+        "NetworkPolicy" | "Ingress" => "networking.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         kind if kind.contains("Role") => "rbac.authorization.k8s.io/v1",
         kind if kind.starts_with("Validating") || kind.starts_with("Mutating") => "admissionregistration.k8s.io/v1",
@@ -36,7 +37,12 @@ fn api_version(kind: &str) -> &'static str {
 
 fn collection(kind: &str, namespace: &str) -> Request {
     let version = api_version(kind);
-    let plural = kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies")).to_lowercase();
+    let plural = match kind.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None if kind.ends_with('s') => format!("{kind}es"),
+        None => format!("{kind}s"),
+    }
+    .to_lowercase();
     let within = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
     Request::new(format!("/{}/{version}/{within}{plural}", if version == "v1" { "api" } else { "apis" }))
 }

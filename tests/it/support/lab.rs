@@ -67,6 +67,7 @@ impl Lab {
         let rules = json!([
             {"apiGroups": [""], "resources": ["pods", "services", "configmaps", "persistentvolumeclaims"], "verbs": verbs},
             {"apiGroups": ["networking.k8s.io"], "resources": ["networkpolicies"], "verbs": verbs},
+            {"apiGroups": ["sparkoperator.k8s.io"], "resources": ["sparkapplications"], "verbs": verbs},
             {"apiGroups": ["apps"], "resources": ["statefulsets", "deployments"], "verbs": verbs},
         ]);
         self.admin.create(&json!({"kind": "Role", "metadata": named, "rules": rules}));
@@ -135,7 +136,7 @@ impl Lab {
 
     /// All that Spark can have made in the namespace, as "Kind name".
     pub fn leftovers(&self) -> Vec<String> {
-        let kinds = ["Pod", "Service", "ConfigMap", "Secret", "PersistentVolumeClaim", "NetworkPolicy"];
+        let kinds = ["Pod", "Service", "ConfigMap", "Secret", "PersistentVolumeClaim", "NetworkPolicy", "Ingress"];
         let objects = kinds.into_iter().flat_map(|kind| self.admin.list(kind, &self.ns, ""));
         let sparks = objects.filter(|object| !matches!(name(object), "kube-root-ca.crt" | "script"));
         sparks.map(|object| format!("{} {}", text(&object["kind"]), name(&object))).collect()

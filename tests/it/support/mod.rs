@@ -1,5 +1,6 @@
 //! What the integration tests share: a real control plane, the real binary, and a kubelet played by hand.
 
+pub mod application;
 pub mod helm;
 pub mod kube;
 pub mod kubelet;

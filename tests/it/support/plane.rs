@@ -57,7 +57,7 @@ impl Plane {
         let mut up = Command::new(repo("hack/cluster"));
         up.arg("up").arg(&dir).args(["--owner", &pid]);
         if with_crds {
-            std::fs::write(&crds, run(Command::new(BINARY).arg("crds")).ok()).unwrap();
+            std::fs::write(&crds, run(Command::new(BINARY).args(["crds", "--spark-applications"])).ok()).unwrap();
             up.arg("--crds").arg(crds.path());
         }
         run(&mut up).ok();
@@ -86,7 +86,8 @@ impl Plane {
             admin.delete_all(kind, "");
         }
         for namespace in namespaces {
-            for kind in ["Deployment", "ReplicaSet", "StatefulSet", "Pod", "ConfigMap", "SparkRun"] {
+            for kind in ["SparkApplication", "Deployment", "ReplicaSet", "StatefulSet", "Pod", "ConfigMap", "SparkRun"]
+            {
                 admin.delete_all(kind, namespace);
             }
             for pod in admin

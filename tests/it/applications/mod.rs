@@ -1,0 +1,5 @@
+//! SparkApplications on a control plane, with the kubelet played by hand.
+
+mod apply;
+mod life;
+mod recovery;
