@@ -1,0 +1,148 @@
+"""One soak: starts the applications and the faults, waits for the cluster to settle, and gathers the evidence."""
+
+from __future__ import annotations
+
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from typing import Callable
+
+from .api import Json, Stalled, name, until
+from .check import LEAK, STUCK, Evidence, check_remains
+from .faults import FAULTS, Faults, schedule
+from .ledger import App
+from .plants import PLANTS, bloat
+from .site import TENANT_PREFIX, Site
+from .workload import FATES, Player
+
+APPLICATIONS_AT_ONCE = 32
+FAULTS_AT_ONCE = 2
+# Seconds between two starts, so that applications keep arriving during a fault.
+SPACING = 0.5
+# Memory up to this share of the applications is what later memory is held to.
+EARLY = 0.7
+# After a restart of the API server, the garbage collector can back off for a minute.
+SETTLING = 150
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Crew:
+    """Runs so many jobs at a time. Unlike an executor's, its threads do not hold up an exit."""
+
+    def __init__(self, size: int) -> None:
+        self._slots = threading.Semaphore(size)
+        self._threads: list[threading.Thread] = []
+        self._unfinished: set[int] = set()
+
+    def start(self, job: Callable[[], None]) -> None:
+        def work(number: int) -> None:
+            try:
+                job()
+                self._unfinished.remove(number)
+            finally:
+                self._slots.release()
+
+        self._slots.acquire()
+        self._unfinished.add(len(self._threads))
+        self._threads.append(threading.Thread(target=work, args=[len(self._threads)], daemon=True))
+        self._threads[-1].start()
+
+    def finish(self) -> None:
+        for thread in self._threads:
+            thread.join()
+        if self._unfinished:
+            raise Stalled("a part of the soak itself failed; its traceback is above")
+
+
+class Soak:
+    def __init__(self, site: Site, seed: int, kinds: list[str]) -> None:
+        self.site, self.seed, self.kinds = site, seed, kinds
+        self.injected: Counter[str] = Counter()
+        # The invariant that each planted application breaks.
+        self.planted: dict[str, str] = {}
+        self._players = Crew(APPLICATIONS_AT_ONCE)
+        self._early = True
+        self._early_memory = 0.0
+        self._late_memory = {replica.title: 0.0 for replica in site.replicas}
+
+    def _enrol(self, kind: str, fate: str, namespace: str) -> App:
+        self.site.ledger.apps.append(app := App(f"app{len(self.site.ledger.apps):04}", kind, fate, namespace))
+        return app
+
+    def _weigh(self) -> None:
+        for replica in self.site.replicas:
+            if self._early:
+                self._early_memory = max(self._early_memory, replica.memory())
+            else:
+                self._late_memory[replica.title] = max(self._late_memory[replica.title], replica.memory())
+
+    def run(self, applications: int, faults: list[str]) -> None:
+        site, chance = self.site, random.Random(self.seed)
+        due, injector, saboteurs = schedule(faults, applications, chance), Faults(site), Crew(FAULTS_AT_ONCE)
+        # Dealt from a shuffled deck, so that even a short run has every fate.
+        deck: list[tuple[str, str]] = []
+        for number in range(applications):
+            while due and due[0][0] <= number:
+                _, fault = due.pop(0)
+                saboteurs.start(partial(FAULTS[fault], injector, random.Random(chance.random())))
+                self.injected[fault] += 1
+                say(f"{time.strftime('%H:%M:%S')} application {number}: {fault}")
+            if not deck:
+                deck = [(kind, fate) for kind in self.kinds for fate in FATES[kind]]
+                chance.shuffle(deck)
+            namespace = chance.choice([*site.namespaces, *site.namespaces, site.exposed])
+            self._players.start(Player(site, self._enrol(*deck.pop(), namespace), self.seed).play)
+            self._early = number <= applications * EARLY
+            self._weigh()
+            time.sleep(SPACING)
+        self._early = False
+        saboteurs.finish()
+
+    def plant(self) -> None:
+        self.site.leader()
+        for plant in PLANTS:
+            if plant.kind != "application" or plant.kind in self.kinds:
+                app = self._enrol(plant.kind, plant.fate, self.site.namespaces[0])
+                self.planted[app.name] = plant.invariant
+                self._players.start(plant(self.site, app, self.seed).play)
+
+    def settle(self) -> Evidence:
+        site = self.site
+        self._players.finish()
+        say(f"{time.strftime('%H:%M:%S')} waiting for the last clean-up")
+
+        def is_clean() -> bool:
+            self._weigh()
+            left = check_remains(site.ledger, self._remains())
+            lasting = (LEAK, STUCK)
+            return all(it.invariant not in lasting or self.planted.get(it.subject) in lasting for it in left)
+
+        # What is left by then, the check reports.
+        with suppress(Stalled):
+            until("the cluster to settle", is_clean, SETTLING, pause=1)
+        crashes = {replica.title: replica.crashes for replica in site.replicas}
+        memory = (self._early_memory, dict(self._late_memory))
+        return Evidence(site.ledger, site.witness, site.audit(), self._remains(), *memory, crashes)
+
+    def plant_growth(self) -> dict[str, float]:
+        """Returns each replica's memory afterwards."""
+        bloat(self.site)
+        time.sleep(1)
+        self._weigh()
+        return self._late_memory
+
+    def _remains(self) -> list[Json]:
+        kinds = ["Pod", "ConfigMap", "Service", "SparkRun", *["SparkApplication"] * ("application" in self.kinds)]
+        things = [thing for kind in kinds for thing in self.site.api.items(kind)]
+        for thing in things:
+            self.site.witness.saw(thing)
+        tenants = [thing for thing in things if thing["metadata"]["namespace"].startswith(TENANT_PREFIX)]
+        namespaces = [thing for thing in self.site.api.items("Namespace") if name(thing) in self.site.ledger.doomed]
+        return [thing for thing in tenants if name(thing) != "kube-root-ca.crt"] + namespaces

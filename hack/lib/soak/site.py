@@ -1,0 +1,125 @@
+"""Everything that the soak runs on: the cluster, its tenants' namespaces, and two replicas behind the proxy."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+import shutil
+import ssl
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from .api import Api, Endpoint, Json, until
+from .kubelet import Kubelet
+from .ledger import Ledger
+from .objects import bare
+from .proxy import Proxy
+from .replicas import Replica, Service
+from .witness import Witness
+
+CLUSTER = Path(__file__).parents[2] / "cluster"
+TENANT_PREFIX = "tenant-"
+# Short, so that objects and records expire while the faults go on.
+CLOCKS = {
+    "lease-duration": 5,
+    "keep-succeeded": 3,
+    "keep-failed": 5,
+    "leftover-grace": 2,
+    "sidecar-grace": 2,
+    "abandoned-grace": 4,
+    "keep-records": 8,
+    # Above the 3 s that each of a pod's two webhook calls may take.
+    "unclaimed-grace": 12,
+}
+
+
+class Site:
+    def __init__(self, folder: Path, command: list[str], seed: int) -> None:
+        self.cluster = folder / "cluster"
+        pki = self.cluster / "pki"
+        [port] = re.findall(r"server: https://127\.0\.0\.1:(\d+)", (self.cluster / "kubeconfig").read_text())
+        endpoint = Endpoint(int(port), ssl.create_default_context(cafile=pki / "ca.crt"))
+        self.api = Api(endpoint, (pki / "admin.token").read_text().strip())
+        self.ledger, self.witness = Ledger(), Witness()
+        self.kubelet = Kubelet(self.api, self.witness)
+        self.proxy = Proxy(endpoint, self.witness, seed)
+        self._numbers = itertools.count()
+        self._grant("edit", {"kind": "Group", "name": "system:serviceaccounts"})
+        self.namespaces = [self.new_namespace() for _ in range(3)]
+        # Whoever starts in this one may have it deleted under them.
+        self.exposed = self.new_namespace()
+
+        # The API server's own certificate is good for loopback.
+        (folder / "tls").mkdir()
+        for theirs, ours in [("apiserver.crt", "tls.crt"), ("apiserver.key", "tls.key"), ("ca.crt", "ca.crt")]:
+            shutil.copy(pki / theirs, folder / "tls" / ours)
+        (folder / "kubeconfig").write_text(json.dumps(self._kubeconfig()))
+        command = [*command, f"--kubeconfig={folder / 'kubeconfig'}", f"--tls-dir={folder / 'tls'}"]
+        command += [f"--{flag}={seconds}s" for flag, seconds in CLOCKS.items()]
+        self.replicas = [Replica(title, command, folder) for title in ("replica-a", "replica-b")]
+
+    def _grant(self, role: str, subject: Json) -> None:
+        binding = {"roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [subject]}
+        self.api.create({"kind": "ClusterRoleBinding", "metadata": {"name": f"soak-{role}"}, **binding})
+
+    def _kubeconfig(self) -> Json:
+        self.api.create(bare("ServiceAccount", "default", "sparkwarden"))
+        self._grant("cluster-admin", {"kind": "ServiceAccount", "namespace": "default", "name": "sparkwarden"})
+        return {
+            "current-context": "soak",
+            "contexts": [{"name": "soak", "context": {"cluster": "soak", "user": "soak"}}],
+            "clusters": [{"name": "soak", "cluster": {"server": f"http://127.0.0.1:{self.proxy.server_port}"}}],
+            "users": [{"name": "soak", "user": {"token": self.api.token("default", "sparkwarden")}}],
+        }
+
+    def start_replicas(self) -> None:
+        service = Service(self.replicas)
+        first, second = self.replicas
+        first.start([f"--self-install=https://127.0.0.1:{service.server_address[1]}"])
+        until(f"the install (see {first.log})", lambda: first.ready, 90)
+        service.installer = None
+        second.start([])
+        until(f"the second replica (see {second.log})", lambda: second.ready, 90)
+
+    def new_namespace(self) -> str:
+        title = f"{TENANT_PREFIX}{next(self._numbers)}"
+        self.api.create({"kind": "Namespace", "metadata": {"name": title}})
+        self.api.create(bare("ServiceAccount", title, "spark"))
+        return title
+
+    def leader(self) -> Replica:
+        return until("a leader", lambda: next((replica for replica in self.replicas if replica.leads()), None))
+
+    def audit(self) -> list[Json]:
+        lines = [line for replica in self.replicas for line in replica.audit.read_text().splitlines()]
+        found = []
+        for line in lines:
+            try:
+                found.append(json.loads(line))
+            except ValueError:
+                continue
+        return found
+
+
+@contextmanager
+def open_site(folder: Path, binary: Path, seed: int, applications: bool, watch_cache: bool) -> Iterator[Site]:
+    flags = ["--spark-applications"] if applications else []
+    (folder / "crds.yaml").write_bytes(subprocess.check_output([binary, "crds", *flags]))
+    cluster = folder / "cluster"
+    server_flags = f"{os.environ.get('KUBE_APISERVER_FLAGS', '')} --watch-cache={str(watch_cache).lower()}"
+    with ExitStack() as stack:
+        stack.callback(subprocess.check_call, [CLUSTER, "down", cluster])
+        subprocess.check_call(
+            [CLUSTER, "up", cluster, "--crds", folder / "crds.yaml", "--owner", str(os.getpid())],
+            env={**os.environ, "KUBE_APISERVER_FLAGS": server_flags},
+        )
+        site = Site(folder, [str(binary), "serve", *flags], seed)
+        stack.callback(site.kubelet.stop)
+        for replica in site.replicas:
+            stack.callback(replica.stop)
+        site.start_replicas()
+        yield site
