@@ -133,6 +133,12 @@ fn apply<K>(
     });
 }
 
+/// Whether the version that we would resume from may be the trouble. kube takes only a 410 to mean that, but the edge of
+/// a compaction gives a 500 and a restored etcd a 504, each as often as it is asked.
+fn must_list_again(error: &ApiError) -> bool {
+    error.code().is_some_and(|code| !matches!(code, 401 | 403 | 429))
+}
+
 /// Lists and watches a kind for ever. A kind whose CRD is missing counts as having no objects.
 pub async fn watch<K>(selector: &str, cache: &Cache, mut on: impl AsyncFnMut(Change<K>))
 where
@@ -148,8 +154,11 @@ where
                 continue;
             }
             Ok(event) => {
-                pause = FIRST_RETRY;
-                complaint.clear();
+                // A list that works says nothing of the watch, and must not be repeated at full speed.
+                if matches!(event, Event::Apply(_) | Event::Delete(_)) {
+                    pause = FIRST_RETRY;
+                    complaint.clear();
+                }
                 on(match event {
                     Event::Apply(object) | Event::InitApply(object) => Change::Put(object),
                     Event::Delete(object) => Change::Removed(object),
@@ -179,6 +188,8 @@ where
                 format!("the {kind} CRD is not installed; apply it with `sparkwarden crds{flag} | kubectl apply -f -`");
             on(Change::Listing).await;
             on(Change::Listed).await;
+        }
+        if must_list_again(&error) {
             events = start();
         }
         if words != complaint {
@@ -283,5 +294,19 @@ impl<K: Resource<DynamicType = ()>, T: Projection> Resource for Slim<K, T> {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_that_could_last_costs_a_new_list() {
+        for (code, expected) in [(401, false), (403, false), (429, false), (404, true), (500, true), (504, true)] {
+            let status = kube::core::Status { code, ..Default::default() };
+            assert_eq!(must_list_again(&ApiError::Refused(Box::new(status))), expected, "{code}");
+        }
+        assert!(!must_list_again(&ApiError::Unreachable("connection refused".into())));
     }
 }
