@@ -3,17 +3,21 @@
 //! Each model is written for clarity alone, and shares no code with the parser that it judges.
 
 mod duration;
+mod image;
 mod properties;
 mod quantity;
+mod review;
 mod size;
 
 /// Panics if the input shows a fault.
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 4] = [
+pub const TARGETS: [(&str, Target); 6] = [
     ("duration", |input| as_text(input, duration::check)),
+    ("image", |input| as_text(input, image::check)),
     ("properties", |input| as_text(input, properties::check)),
     ("quantity", |input| as_text(input, quantity::check)),
+    ("review", review::check),
     ("size", |input| as_text(input, size::check)),
 ];
 

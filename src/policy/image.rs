@@ -36,7 +36,7 @@ impl<'a> Reference<'a> {
         };
         let (host, port) = registry.rsplit_once(':').filter(|_| !registry.ends_with(']')).unwrap_or((registry, ""));
         let host: Cow<str> = match host {
-            "index.docker.io" => DOCKER_HUB.into(),
+            _ if host.eq_ignore_ascii_case("index.docker.io") => DOCKER_HUB.into(),
             _ if has_uppercase(host) => host.to_ascii_lowercase().into(),
             _ => host.into(),
         };
@@ -145,7 +145,7 @@ mod tests {
             ),
             ("docker.io/library/spark", &["spark", "library/spark:4"], &["sparkle"]),
             ("docker.io/library/*", &["spark"], &["apache/spark"]),
-            ("docker.io/*", &["spark", "apache/spark"], &["docker.io.evil/spark"]),
+            ("docker.io/*", &["spark", "apache/spark", "Index.Docker.io/spark"], &["docker.io.evil/spark"]),
             ("apache/*", &["docker.io/apache/spark:4"], &["apache.evil/spark", "apache"]),
             (
                 "corp.example/*",

@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use kube::core::{Selector, SelectorExt};
 
 pub use self::fingerprint::Fingerprints;
-use self::image::ImagePattern;
+pub use self::image::ImagePattern;
 pub use self::judge::{Context, Subject};
 pub use self::labels::{check_label_key, check_label_value};
 pub use self::pod::{Pod, PodRole};
