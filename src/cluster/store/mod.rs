@@ -96,7 +96,7 @@ struct Space {
     meta: Option<Stamped<Arc<Meta>>>,
     runs: BTreeMap<Arc<str>, Stamped<RunEntry>>,
     pods: HashMap<Uid, Stamped<PodEntry>>,
-    groups: HashMap<Arc<str>, HashSet<Uid>>,
+    groups: HashMap<Arc<str>, Group>,
     run_of_driver: HashMap<Uid, Arc<str>>,
     /// By the uid of the SparkApplication that owns them.
     application_drivers: HashMap<Uid, Vec<Uid>>,
@@ -105,6 +105,14 @@ struct Space {
     config_maps: HashMap<Box<str>, Stamped<Arc<Meta>>>,
     /// Deleted runs whose audit lines are still to be written, and whether we deleted them.
     deleted_runs: Vec<(Arc<SparkRun>, bool)>,
+}
+
+/// The pods that are filed under one run.
+#[derive(Default)]
+struct Group {
+    pods: HashSet<Uid>,
+    /// Kept up to date, because every review of an executor asks.
+    live_executors: usize,
 }
 
 struct Stamped<T> {
@@ -116,6 +124,8 @@ struct PodEntry {
     member: Member,
     /// The run that it is filed under.
     home: Option<Arc<str>>,
+    /// It is among that run's `live_executors`.
+    tallied: bool,
 }
 
 struct RunEntry {

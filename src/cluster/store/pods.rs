@@ -27,7 +27,8 @@ impl Store {
         }
         let space = self.space(namespace);
         let former = space.pods.get(uid).map(|entry| Arc::clone(&entry.value.member.pod));
-        let first = || Stamped { round, value: PodEntry { member: Member::new(Arc::clone(&pod)), home: None } };
+        let first =
+            || Stamped { round, value: PodEntry { member: Member::new(Arc::clone(&pod)), home: None, tallied: false } };
         let entry = space.pods.entry(uid.clone()).or_insert_with(first);
         entry.round = round;
         let member = &mut entry.value.member;
@@ -40,6 +41,7 @@ impl Store {
             let home = space.run_of_driver.get(uid).cloned().or(labelled.map(Into::into));
             space.file(uid, home.or_else(|| own_run(&pod)));
         }
+        space.tally(uid);
         space.index_driver(former.as_deref(), Some(&pod));
         if new_image {
             self.wake(namespace, Subject::Images(uid.clone()), Urgency::Now);
@@ -63,6 +65,7 @@ impl Store {
             tracking && entry.home.is_some() && (entry.member.owed || entry.member.pod.role == Some(Role::Driver))
         });
         let current = self.pod(namespace, uid);
+        self.space(namespace).tally(uid);
         self.space(namespace).index_driver(former.as_deref(), current.as_deref());
         self.wake_pod(namespace, uid);
         if (pod.meta.held && !released) || (pod.meta.deletion.is_none() && pod.meta.run_owners().next().is_some()) {
@@ -142,6 +145,10 @@ pub(super) fn own_run(pod: &Pod) -> Option<Arc<str>> {
 }
 
 impl Member {
+    pub(super) fn is_live_executor(&self) -> bool {
+        self.is_live() && self.pod.role == Some(Role::Executor)
+    }
+
     fn update(&mut self, pod: Arc<Pod>) {
         self.witnessed = self.witnessed.or(pod.order_shown());
         self.released &= pod.meta.held;
@@ -155,15 +162,29 @@ impl Space {
         // One copy of the name serves all of a run's pods.
         let home = home.map(|name| self.groups.get_key_value(&name).map_or(name, |(shared, _)| Arc::clone(shared)));
         if let Some(old) = std::mem::replace(&mut entry.home, home.clone())
-            && self.groups.get_mut(&old).is_some_and(|group| group.remove(uid) && group.is_empty())
+            && let Some(group) = self.groups.get_mut(&old)
         {
-            self.groups.remove(&old);
+            group.live_executors -= usize::from(std::mem::take(&mut entry.tallied));
+            if group.pods.remove(uid) && group.pods.is_empty() {
+                self.groups.remove(&old);
+            }
         }
         if let Some(home) = home {
             if let Some(run) = self.runs.get_mut(&home) {
                 run.value.unanswered = None;
             }
-            self.groups.entry(home).or_default().insert(uid.clone());
+            self.groups.entry(home).or_default().pods.insert(uid.clone());
+            self.tally(uid);
+        }
+    }
+
+    /// To be called whenever a pod changes or moves.
+    fn tally(&mut self, uid: &Uid) {
+        if let Some(entry) = self.pods.get_mut(uid).map(|entry| &mut entry.value)
+            && let Some(group) = entry.home.as_ref().and_then(|home| self.groups.get_mut(home))
+        {
+            let before = std::mem::replace(&mut entry.tallied, entry.member.is_live_executor());
+            group.live_executors = group.live_executors + usize::from(entry.tallied) - usize::from(before);
         }
     }
 

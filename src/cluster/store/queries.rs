@@ -21,7 +21,11 @@ use crate::{
 
 impl Space {
     pub(super) fn members(&self, run: &str) -> impl Iterator<Item = &Member> {
-        self.groups.get(run).into_iter().flatten().filter_map(|uid| Some(&self.pods.get(uid)?.value.member))
+        self.groups
+            .get(run)
+            .into_iter()
+            .flat_map(|group| &group.pods)
+            .filter_map(|uid| Some(&self.pods.get(uid)?.value.member))
     }
 }
 
@@ -30,6 +34,10 @@ impl Store {
         let space = self.spaces.get(&*namespace.name);
         let entry = space.and_then(|space| space.runs.get(name)).map(|entry| &entry.value);
         let mut members: Vec<Member> = space.into_iter().flat_map(|space| space.members(name)).cloned().collect();
+        debug_assert_eq!(
+            members.iter().filter(|it| it.is_live_executor()).count(),
+            self.live_executors(&namespace.name, name)
+        );
         members.sort_unstable_by(|a, b| (a.meta().created, &a.meta().name).cmp(&(b.meta().created, &b.meta().name)));
         let config_map = match entry {
             Some(entry) => entry.run.spec.executor_config_map.as_deref(),
@@ -110,8 +118,7 @@ impl Store {
     }
 
     pub fn live_executors(&self, namespace: &str, run: &str) -> usize {
-        let members = self.spaces.get(namespace).into_iter().flat_map(|space| space.members(run));
-        members.filter(|member| member.is_live() && member.pod.role == Some(Role::Executor)).count()
+        self.spaces.get(namespace).and_then(|space| space.groups.get(run)).map_or(0, |group| group.live_executors)
     }
 
     pub fn config_map(&self, namespace: &str, name: &str) -> Option<Arc<Meta>> {
