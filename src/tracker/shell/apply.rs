@@ -10,7 +10,7 @@ use crate::{
     tracker::plan::{Action, Amendment, Hold, Removal},
 };
 
-const PARALLEL_WRITES: usize = 8;
+const PARALLEL_WRITES: usize = 16;
 
 impl Tracker {
     /// Tries every action, whatever happens to the others.

@@ -21,7 +21,7 @@ use crate::{
         store::{Key, Source, Store, Subject},
     },
     tracker::{
-        plan::{Action, Amendment, Plan, give_up, plan, record_deleted, subject},
+        plan::{Action, Amendment, Hold, Plan, give_up, plan, record_deleted, subject},
         view::View,
     },
 };
@@ -29,7 +29,8 @@ use crate::{
 /// How long a pod may wait for a record that cannot be written.
 const PATIENCE: Duration = Duration::from_secs(60);
 const WHILE_LOADING: Duration = Duration::from_millis(500);
-const NEXT_BATCH: Duration = Duration::from_millis(50);
+const SOON: Duration = Duration::from_millis(50);
+const WATCH_LAG: Duration = Duration::from_millis(250);
 
 enum Failure {
     /// A pod may be waiting for it.
@@ -82,8 +83,29 @@ impl Tracker {
         if plan.overflow && plan.status.is_none() && plan.actions.is_empty() {
             return Err(Failure::Recording(ApiError::Stuck("the pod watch does not show the last releases".into())));
         }
-        let more_to_do = plan.create.is_some() || plan.overflow;
-        Ok(if more_to_do { Some(NEXT_BATCH) } else { plan.wake_at.map(Moment::remaining) })
+        if plan.overflow {
+            return Ok(Some(if self.watch_shows_releases(&key.namespace, &plan).await {
+                Duration::ZERO
+            } else {
+                SOON
+            }));
+        }
+        Ok(if plan.create.is_some() { Some(SOON) } else { plan.wake_at.map(Moment::remaining) })
+    }
+
+    /// A full ledger has room again only once the watch shows the releases, so this gives it a moment to.
+    async fn watch_shows_releases(&self, namespace: &str, plan: &Plan) -> bool {
+        let last = plan.actions.iter().rev().find_map(|action| match action {
+            Action::Amend(amendment) if amendment.hold == Hold::Release => Some(&amendment.object.uid),
+            _ => None,
+        });
+        let Some(last) = last else { return false };
+        let shown = async {
+            while self.cache.read(|store| store.pod(namespace, last)).is_some_and(|pod| pod.meta.held) {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::time::timeout(WATCH_LAG, shown).await.is_ok()
     }
 
     async fn carry_out(&self, key: &Key, view: &View, plan: &Plan) -> Result<(), Failure> {
