@@ -5,6 +5,7 @@ pub mod cache;
 pub mod certificate;
 pub mod configurations;
 pub mod connect;
+mod feed;
 pub mod lease;
 pub mod lineage;
 mod lockout;

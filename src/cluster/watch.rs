@@ -2,18 +2,15 @@
 
 use std::{borrow::Cow, fmt::Debug, marker::PhantomData, sync::Arc, time::Duration};
 
-use futures::StreamExt;
 use k8s_openapi::api::core::v1 as core;
-use kube::{
-    Resource,
-    api::ObjectMeta,
-    runtime::watcher::{self, Event},
-};
+use kube::{Resource, api::ObjectMeta};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
+pub use super::feed::Change;
 use super::{
     api::ApiError,
     cache::Cache,
+    feed::Feed,
     store::{Key, Source, Store, StoredPolicy, Subject},
 };
 use crate::{
@@ -30,8 +27,6 @@ use crate::{
     },
 };
 
-/// Each page is in memory whole, at about 20 kB a pod.
-const PAGE: u32 = 250;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
@@ -111,13 +106,6 @@ pub async fn learn_install_time(cache: &Cache) {
     }
 }
 
-pub enum Change<K> {
-    Listing,
-    Listed,
-    Put(K),
-    Removed(K),
-}
-
 fn apply<K>(
     cache: &Cache,
     source: Source,
@@ -133,7 +121,7 @@ fn apply<K>(
     });
 }
 
-/// Whether the version that we would resume from may be the trouble. kube takes only a 410 to mean that, but the edge of
+/// Whether the version that we would resume from may be the trouble. A 410 says so outright, but the edge of
 /// a compaction gives a 500 and a restored etcd a 504, each as often as it is asked.
 fn must_list_again(error: &ApiError) -> bool {
     error.code().is_some_and(|code| !matches!(code, 401 | 403 | 429))
@@ -144,38 +132,22 @@ pub async fn watch<K>(selector: &str, cache: &Cache, mut on: impl AsyncFnMut(Cha
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let config = watcher::Config::default().labels(selector).page_size(PAGE);
-    let start = || watcher::watcher(kube::Api::<K>::all(cache.api.client()), config.clone()).boxed();
-    let (mut events, mut pause, mut complaint) = (start(), FIRST_RETRY, String::new());
-    while let Some(event) = events.next().await {
-        let error = match event {
-            Ok(Event::Init) => {
-                on(Change::Listing).await;
-                continue;
-            }
-            Ok(event) => {
-                // A list that works says nothing of the watch, and must not be repeated at full speed.
-                if matches!(event, Event::Apply(_) | Event::Delete(_)) {
-                    pause = FIRST_RETRY;
-                    complaint.clear();
+    let mut feed = Feed::<K>::new(cache.api.client(), selector);
+    let (mut pause, mut complaint, mut listed) = (FIRST_RETRY, String::new(), false);
+    loop {
+        let error = match feed.next().await {
+            Ok(change) => {
+                match change {
+                    Change::Listing => listed = false,
+                    Change::Listed => listed = true,
+                    // A list that works says nothing of the watch, and must not be repeated at full speed.
+                    _ if listed => (pause, complaint) = (FIRST_RETRY, String::new()),
+                    _ => {}
                 }
-                on(match event {
-                    Event::Apply(object) | Event::InitApply(object) => Change::Put(object),
-                    Event::Delete(object) => Change::Removed(object),
-                    Event::Init | Event::InitDone => Change::Listed,
-                })
-                .await;
+                on(change).await;
                 continue;
             }
-            // The history that we would resume from is compacted, and a list follows.
-            Err(watcher::Error::WatchError(status)) if status.code == 410 => continue,
-            Err(watcher::Error::WatchError(status)) => ApiError::Refused(status),
-            Err(
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                | watcher::Error::WatchFailed(error),
-            ) => error.into(),
-            Err(other) => ApiError::Unreachable(other.to_string()),
+            Err(error) => error,
         };
         if matches!(error.code(), Some(401 | 403)) {
             cache.lockout.refused(std::time::Instant::now());
@@ -190,7 +162,7 @@ where
             on(Change::Listed).await;
         }
         if must_list_again(&error) {
-            events = start();
+            feed.list_again();
         }
         if words != complaint {
             tracing::warn!("{words}");
@@ -201,9 +173,9 @@ where
     }
 }
 
-/// Lets kube's watcher deliver our small `T` in place of a whole `K`.
+/// Lets kube's client deliver our small `T` in place of a whole `K`.
 pub struct Slim<K, T> {
-    /// Just what the watcher itself reads.
+    /// Just what a feed itself reads.
     metadata: ObjectMeta,
     pub value: T,
     kind: PhantomData<fn() -> K>,
