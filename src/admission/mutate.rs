@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     DEADLINE, Webhook,
     marks::Marks,
-    review::{Answer, Review, Subject},
+    review::{Answer, Executor, Review, Subject},
 };
 use crate::{
     api::{
@@ -43,7 +43,8 @@ impl Webhook {
         let deadline = Instant::now() + DEADLINE;
         let skipped = || ("skipped", Answer::verdict(&review.uid, None, Vec::new()));
         let meta = match &review.subject {
-            Subject::Driver(pod) | Subject::Executor(pod) if pod.role.is_some() => &pod.meta,
+            Subject::Driver(driver) if !driver.meta.stand_in => &driver.meta,
+            Subject::Executor(executor) if !executor.meta.stand_in => &executor.meta,
             Subject::ExecutorConfigMap(meta) => meta,
             _ => return skipped(),
         };
@@ -95,7 +96,7 @@ impl Arrival<'_> {
     }
 
     /// An executor or, without one, the executor ConfigMap.
-    async fn place_dependent(&mut self, executor: Option<&Pod>, config_map: Option<&str>) -> Result<(), ApiError> {
+    async fn place_dependent(&mut self, executor: Option<&Executor>, config_map: Option<&str>) -> Result<(), ApiError> {
         let (cache, user, namespace) = (&self.webhook.cache, &self.review.user, &*self.meta.namespace);
         let sender = user.pod_in(namespace);
         self.marks.hold = executor.is_some() && cache.settings.holds(Role::Executor, self.scope);
@@ -127,7 +128,7 @@ impl Arrival<'_> {
 
     async fn place_in_session(
         &mut self,
-        executor: Option<&Pod>,
+        executor: Option<&Executor>,
         host: Option<&Ref>,
         session: &Session,
     ) -> Result<(), ApiError> {
@@ -139,8 +140,11 @@ impl Arrival<'_> {
         if self.review.dry_run || (cached.is_some() && !needs_owner) {
             return Ok(());
         }
-        let spec = executor
-            .map_or_else(|| config_map_spec(self.meta, user, host), |executor| executor_spec(executor, user, host));
+        let spec = match executor.map(|_| self.review.pod()) {
+            Some(Some(executor)) => executor_spec(&executor, user, host),
+            Some(None) => return Err(ApiError::Stuck("the executor cannot be read".into())),
+            None => config_map_spec(self.meta, user, host),
+        };
         let spec = RunSpec { started_under: self.rules_of_session(executor, session), ..spec };
         let Some(run) = self.fetch_or_create(&name, spec, cached).await? else { return Ok(()) };
         self.join(&name, &run.spec.submitter, None);
@@ -184,7 +188,7 @@ impl Arrival<'_> {
     }
 
     /// A session whose ConfigMap is already there began before this record, and keeps the rules that it began under.
-    fn rules_of_session(&self, executor: Option<&Pod>, session: &Session) -> Option<String> {
+    fn rules_of_session(&self, executor: Option<&Executor>, session: &Session) -> Option<String> {
         let (namespace, config_map) =
             (&self.meta.namespace, executor.and_then(|executor| executor.conf_map.as_deref()));
         let earlier_runs = self.webhook.cache.read(|store| {

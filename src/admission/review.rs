@@ -1,14 +1,18 @@
-//! Reads an AdmissionReview and writes the answer. Pure.
+//! Reads an AdmissionReview. Pure.
 
-use std::fmt;
+mod answer;
+mod bad;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, de};
-use serde_json::{Value, json, value::RawValue};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
+pub use self::answer::{Answer, Patch};
+pub use self::bad::BadReview;
+#[cfg(feature = "baselines")]
+pub use self::bad::find_uid;
 use crate::{
-    api::meta::{Meta, Object, Ref, nullable},
-    policy::Creator,
+    api::meta::{Meta, Object, Ref, Text, nullable},
+    policy::{self, Creator},
     spark::{pod::Pod, role::Role},
     text::clip,
 };
@@ -18,7 +22,8 @@ pub const BODY_LIMIT: usize = 7 << 20;
 
 pub struct Review<'a> {
     pub uid: String,
-    /// The object's JSON.
+    pub(super) body: &'a [u8],
+    /// The object's JSON, unless it is an executor.
     pub object: &'a str,
     /// On an update, the JSON that it replaces.
     pub old_object: Option<&'a str>,
@@ -31,13 +36,22 @@ pub struct Review<'a> {
 
 pub enum Subject {
     Driver(Box<Pod>),
-    Executor(Box<Pod>),
+    Executor(Box<Executor>),
     ExecutorConfigMap(Box<Meta>),
     DriverConfigMap(Box<Meta>),
     Policy,
     Application(Box<Meta>),
     /// Well-formed, but nothing that we act on.
     Other,
+}
+
+/// All that most reviews of an executor need. `Review::pod` has the rest.
+pub struct Executor {
+    pub meta: Meta,
+    /// The ConfigMap that holds its Spark configuration.
+    pub conf_map: Option<Box<str>>,
+    /// What rules look at, or why it cannot be read.
+    pub judged: Result<policy::Pod, String>,
 }
 
 impl Subject {
@@ -55,7 +69,8 @@ impl Subject {
 
     pub fn meta(&self) -> Option<&Meta> {
         match self {
-            Self::Driver(pod) | Self::Executor(pod) => Some(&pod.meta),
+            Self::Driver(pod) => Some(&pod.meta),
+            Self::Executor(executor) => Some(&executor.meta),
             Self::ExecutorConfigMap(meta) | Self::DriverConfigMap(meta) | Self::Application(meta) => Some(meta),
             Self::Policy | Self::Other => None,
         }
@@ -110,15 +125,15 @@ impl User {
 }
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
-    kind: String,
-    #[serde(borrow)]
-    request: Request<'a>,
+#[serde(bound(deserialize = "'de: 'a, O: Deserialize<'de>"))]
+struct Envelope<'a, O> {
+    kind: Text<'a>,
+    request: Request<'a, O>,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Request<'a> {
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, O: Deserialize<'de>"))]
+struct Request<'a, O> {
     uid: String,
     kind: GroupKind,
     operation: String,
@@ -128,9 +143,7 @@ struct Request<'a> {
     user_info: User,
     #[serde(default, deserialize_with = "nullable")]
     dry_run: bool,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-    #[serde(borrow)]
+    object: Option<O>,
     old_object: Option<&'a RawValue>,
 }
 
@@ -143,10 +156,44 @@ struct GroupKind {
 
 impl<'a> Review<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
-        let bad = |problem: String| BadReview { uid: find_uid(body), code: 400, problem };
-        let Envelope { kind, request } = serde_json::from_slice(body)
+        Self::of_executor(body).map_or_else(|| Self::of_anything(body), Ok)
+    }
+
+    /// Nearly all reviews are of executors, and one pass over the body is half the work of `of_anything`.
+    fn of_executor(body: &'a [u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Wire {
+            metadata: Meta,
+            spec: policy::PodSpec,
+        }
+        let Envelope::<Wire> { kind, request } = serde_json::from_str(str::from_utf8(body).ok()?).ok()?;
+        let Wire { metadata, spec } = request.object?;
+        let creates_pod = (&*request.kind.group, &*request.kind.kind, &*request.operation) == ("", "Pod", "CREATE");
+        let well_formed = *kind == *"AdmissionReview" && !request.namespace.is_empty();
+        (creates_pod && well_formed && Role::claimed_by(&metadata) == Some(Role::Executor)).then(|| {
+            let executor = Executor {
+                conf_map: spec.config_map(Role::Executor.conf_volume()).map(|name| clip(name, 253).into()),
+                judged: Ok(policy::Pod::new(metadata.labels.clone(), spec)),
+                meta: Meta { namespace: request.namespace.into(), ..metadata },
+            };
+            Self {
+                uid: request.uid,
+                body,
+                object: "",
+                old_object: None,
+                user: request.user_info,
+                dry_run: request.dry_run,
+                subject: Subject::Executor(Box::new(executor)),
+                on_behalf: false,
+            }
+        })
+    }
+
+    fn of_anything(body: &'a [u8]) -> Result<Self, BadReview> {
+        let bad = |problem| BadReview::malformed(body, problem);
+        let Envelope::<&RawValue> { kind, request } = serde_json::from_slice(body)
             .map_err(|error| bad(format!("not an AdmissionReview: {}", unquoted(&error))))?;
-        if kind != "AdmissionReview" {
+        if *kind != *"AdmissionReview" {
             return Err(bad(format!("the body is a {}, not an AdmissionReview", clip(&kind, 60))));
         }
         let object = || request.object.map(RawValue::get).ok_or_else(|| bad("the request has no object".into()));
@@ -166,7 +213,10 @@ impl<'a> Review<'a> {
                 pod.meta.namespace = namespace();
                 match Role::claimed_by(&pod.meta) {
                     Some(Role::Driver) => Subject::Driver(pod),
-                    Some(Role::Executor) => Subject::Executor(pod),
+                    Some(Role::Executor) => {
+                        let judged = serde_json::from_str(object()?).map_err(|error| unquoted(&error));
+                        Subject::Executor(Box::new(Executor { meta: pod.meta, conf_map: pod.conf_map, judged }))
+                    }
                     None => Subject::Other,
                 }
             }
@@ -188,6 +238,7 @@ impl<'a> Review<'a> {
             }
         };
         Ok(Self {
+            body,
             object: request.object.map_or("", RawValue::get),
             old_object: request.old_object.map(RawValue::get),
             uid: request.uid,
@@ -197,6 +248,11 @@ impl<'a> Review<'a> {
             on_behalf: false,
         })
     }
+
+    /// Reads the object again, as the controller would.
+    pub fn pod(&self) -> Option<Pod> {
+        serde_json::from_slice::<Envelope<Pod>>(self.body).ok()?.request.object
+    }
 }
 
 /// serde quotes a value of the wrong type, and that could be a secret.
@@ -205,117 +261,6 @@ pub fn unquoted(error: &serde_json::Error) -> String {
     match words.rsplit_once(", expected ") {
         Some((_, expected)) if error.is_data() => format!("expected {expected}"),
         _ => clip(&words, 200),
-    }
-}
-
-pub struct BadReview {
-    uid: Option<String>,
-    code: u16,
-    problem: String,
-}
-
-impl BadReview {
-    /// `start` is as much of the body as was kept.
-    pub fn too_large(start: &[u8]) -> Self {
-        Self { uid: find_uid(start), code: 413, problem: format!("the review is larger than {} MiB", BODY_LIMIT >> 20) }
-    }
-
-    pub fn cut_short(start: &[u8]) -> Self {
-        Self { uid: find_uid(start), code: 400, problem: "the body ended early".into() }
-    }
-
-    /// Mutation fails open: with a uid to answer to, the object is admitted unchanged and its sender is warned.
-    pub fn answer(&self) -> Answer {
-        tracing::warn!(problem = self.problem, "bad review");
-        let status = json!({"code": self.code, "message": self.problem});
-        match &self.uid {
-            Some(uid) => Answer::new(
-                json!({"uid": uid, "allowed": true, "status": status, "warnings": [format!("sparkwarden: {}", self.problem)]}),
-            ),
-            None => Answer { code: self.code, body: status.to_string() },
-        }
-    }
-}
-
-/// Reads `request.uid` from JSON that may break off, or go wrong, after it.
-pub(super) fn find_uid(body: &[u8]) -> Option<String> {
-    struct Seek<'s> {
-        path: &'s [&'s str],
-        found: &'s mut Option<String>,
-    }
-    impl<'de> de::DeserializeSeed<'de> for Seek<'_> {
-        type Value = ();
-
-        fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-            if !self.path.is_empty() {
-                return deserializer.deserialize_map(self);
-            }
-            *self.found = Some(String::deserialize(deserializer)?);
-            Err(de::Error::custom("no need to read on"))
-        }
-    }
-    impl<'de> de::Visitor<'de> for Seek<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-            while let Some(key) = map.next_key::<String>()? {
-                match self.path {
-                    [next, path @ ..] if key == *next => return map.next_value_seed(Seek { path, found: self.found }),
-                    _ => map.next_value::<de::IgnoredAny>()?,
-                };
-            }
-            Ok(())
-        }
-    }
-    let mut found = None;
-    let _ = de::DeserializeSeed::deserialize(
-        Seek { path: &["request", "uid"], found: &mut found },
-        &mut serde_json::Deserializer::from_slice(body),
-    );
-    found
-}
-
-pub struct Answer {
-    pub code: u16,
-    pub body: String,
-}
-
-impl Answer {
-    fn new(response: Value) -> Self {
-        Self {
-            code: 200,
-            body: json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-                .to_string(),
-        }
-    }
-
-    pub fn verdict(uid: &str, refusal: Option<String>, warnings: Vec<String>) -> Self {
-        let mut response = json!({"uid": uid, "allowed": refusal.is_none()});
-        if let Some(message) = refusal {
-            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
-        }
-        if !warnings.is_empty() {
-            response["warnings"] = json!(warnings);
-        }
-        Self::new(response)
-    }
-
-    /// A failed call, so that the webhook's `failurePolicy` decides.
-    pub fn undecided(why: &str) -> Self {
-        Self { code: 500, body: json!({"code": 500, "message": why}).to_string() }
-    }
-
-    pub fn patched(uid: &str, patch: &json_patch::Patch) -> Self {
-        Self::new(match serde_json::to_vec(patch) {
-            Ok(json) if !patch.is_empty() => {
-                json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(json)})
-            }
-            _ => json!({"uid": uid, "allowed": true}),
-        })
     }
 }
 

@@ -107,7 +107,8 @@ impl Webhook {
                 } else {
                     PodRole::ClientExecutor
                 };
-                let verdict = policies.judge(policy::Subject::Pod(&whole_pod(review)?, role), &context);
+                let pod = executor.judged.as_ref().map_err(|why| ApiError::Stuck(why.clone()))?;
+                let verdict = policies.judge(policy::Subject::Pod(pod, role), &context);
                 (verdict, origin, "executor", Kind::Pod)
             }
             Subject::DriverConfigMap(_) => {
@@ -169,8 +170,10 @@ impl Webhook {
     fn report(&self, review: &Review, meta: &Meta, origin: Origin, offender: Offender, verdict: &Verdict) {
         let unrecorded = || {
             let mut run = new_run(&meta.namespace, "", Default::default(), Default::default());
-            if let Subject::Driver(pod) | Subject::Executor(pod) = &review.subject {
-                run.spec = driver_spec(pod, &review.user.username);
+            if offender.kind == Kind::Pod
+                && let Some(pod) = review.pod()
+            {
+                run.spec = driver_spec(&pod, &review.user.username);
             }
             (run.metadata.name, run.spec.submitter) = (origin.name.clone(), review.user.username.clone());
             Arc::new(run)

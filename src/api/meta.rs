@@ -1,13 +1,15 @@
 //! The little that Sparkwarden keeps of an object's metadata.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{keys, moment::Moment};
 
-pub type LabelMap = BTreeMap<String, String>;
+mod labels;
+
+pub use labels::{LabelMap, Labels};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Uid(Arc<str>);
@@ -124,28 +126,6 @@ impl Deletion {
     /// When the delete was asked for; once the grace period has been cut to nothing, when that happened.
     pub fn requested(self) -> Moment {
         Moment(self.timestamp.0.saturating_sub(self.grace_seconds))
-    }
-}
-
-/// Labels as `key=value` lines in one allocation: a map for each of 30,000 pods would be most of our memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels(Box<str>);
-
-impl Labels {
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split('\n').filter_map(|line| line.split_once('='))
-    }
-
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.split('\n').find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
-    }
-
-    pub fn has(&self, key: &str) -> bool {
-        self.get(key).is_some()
-    }
-
-    pub fn to_map(&self) -> LabelMap {
-        self.iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 }
 
@@ -286,13 +266,6 @@ impl<'de> Deserialize<'de> for Meta {
         let wire = WireMeta::deserialize(deserializer)?;
         let annotations = &wire.annotations.0;
         let annotation = |wanted: &str| annotations.iter().find(|(key, _)| **key == *wanted).map(|(_, value)| &**value);
-        let mut labels = String::new();
-        // Admission sees labels before they are validated; ones that cannot be stored must not pose as others.
-        for (key, value) in
-            wire.labels.0.iter().filter(|(key, value)| !key.contains(['=', '\n']) && !value.contains('\n'))
-        {
-            labels.extend([&**key, "=", value, "\n"]);
-        }
         let owner = |owner: &WireOwner| Owner {
             kind: Kind::of_owner(&owner.api_version, &owner.kind),
             object: Ref { name: owner.name.to_string(), uid: Uid::from(&*owner.uid) },
@@ -307,7 +280,7 @@ impl<'de> Deserialize<'de> for Meta {
             generation: wire.generation,
             created: wire.creation_timestamp.unwrap_or_default(),
             deletion: wire.deletion_timestamp.map(|timestamp| Deletion { timestamp, grace_seconds }),
-            labels: Labels(labels.into()),
+            labels: Labels::new(wire.labels.0.iter().map(|(key, value)| (&**key, &**value))),
             owners: wire.owner_references.iter().map(owner).collect(),
             held: wire.finalizers.iter().any(|finalizer| **finalizer == *keys::FINALIZER),
             has_finalizers: !wire.finalizers.is_empty(),

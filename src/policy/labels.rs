@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Labels, PodRole, Policy, PolicySet, Rule};
+use crate::api::meta;
 
 pub fn check_label_key(key: &str) -> Result<(), &'static str> {
     let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
@@ -63,29 +64,37 @@ impl Policy {
     fn dictates<'a>(&'a self, namespace: &'a Labels) -> impl Iterator<Item = (&'a str, Dictated<'a>)> {
         let by = move |rule| move |(key, value)| (key, Dictated { value, policy: &self.name, rule });
         let set = self.set_labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        set.map(by(Rule::SetLabels)).chain(copy(&self.from_namespace, namespace).map(by(Rule::NamespaceLabels)))
+        let copied = copy(&self.from_namespace, |key| namespace.get(key).map(String::as_str));
+        set.map(by(Rule::SetLabels)).chain(copied.map(by(Rule::NamespaceLabels)))
     }
 }
 
 /// A patch with an invalid value would reject the pod, so such a value is left out, wherever it came from.
-fn copy<'a>(keys: &'a [String], from: &'a Labels) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let present = keys.iter().filter_map(|key| Some((key.as_str(), from.get(key)?.as_str())));
+fn copy<'a>(keys: &'a [String], from: impl Fn(&str) -> Option<&'a str>) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let present = keys.iter().filter_map(move |key| Some((key.as_str(), from(key)?)));
     present.filter(|(_, value)| check_label_value(value).is_ok())
 }
 
 impl PolicySet {
     /// The labels to add to a pod that has the labels `own`. None of those is among them.
-    pub fn labels_for(&self, namespace: &Labels, role: PodRole, own: &Labels, driver: Option<&Labels>) -> Labels {
+    pub fn labels_for(
+        &self,
+        namespace: &Labels,
+        role: PodRole,
+        own: &meta::Labels,
+        driver: Option<&meta::Labels>,
+    ) -> Labels {
         let driver = driver.filter(|_| role != PodRole::Driver);
         let mut added = Labels::new();
         let policies = self.covering(namespace);
         let dictated =
             policies.iter().flat_map(|policy| policy.dictates(namespace)).map(|(key, dictated)| (key, dictated.value));
         // Last, in whichever policy: a tenant chooses the driver's values.
-        let inherited =
-            driver.into_iter().flat_map(|driver| policies.iter().flat_map(|policy| copy(&policy.from_driver, driver)));
+        let inherited = driver
+            .into_iter()
+            .flat_map(|driver| policies.iter().flat_map(|policy| copy(&policy.from_driver, |key| driver.get(key))));
         for (key, value) in dictated.chain(inherited) {
-            if !own.contains_key(key) && !added.contains_key(key) {
+            if !own.has(key) && !added.contains_key(key) {
                 added.insert(key.to_owned(), value.to_owned());
             }
         }

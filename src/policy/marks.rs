@@ -16,8 +16,7 @@ impl PolicySet {
             return LabelMap::new();
         }
         let role = if Role::of(pod) == Some(Role::Driver) { PodRole::Driver } else { PodRole::Executor };
-        let driver = driver.map(|driver| driver.labels.to_map());
-        self.labels_for(&namespace.labels.to_map(), role, &pod.labels.to_map(), driver.as_ref())
+        self.labels_for(&namespace.labels.to_map(), role, &pod.labels, driver.map(|driver| &driver.labels))
     }
 
     /// A run gets the policy's values even if its pods have others, so that nobody bills another team.

@@ -23,7 +23,7 @@ pub use self::fingerprint::Fingerprints;
 pub use self::image::ImagePattern;
 pub use self::judge::{Context, Subject};
 pub use self::labels::{check_label_key, check_label_value};
-pub use self::pod::{Pod, PodRole};
+pub use self::pod::{Pod, PodRole, Spec as PodSpec};
 pub use self::text::printable;
 pub use self::verdict::{Rule, Verdict, Violation};
 use crate::api::policy::{Cleanup, Limits, Mode};

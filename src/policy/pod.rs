@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use super::Labels;
+use crate::api::meta::{Labels, Text};
 use crate::api::quantity::Quantity;
 use crate::spark::role::Role;
 
@@ -39,15 +39,15 @@ pub(super) struct Metadata {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub(super) struct Spec {
+pub struct Spec {
     #[serde(deserialize_with = "or_default")]
-    pub containers: Vec<Container>,
+    pub(super) containers: Vec<Container>,
     #[serde(deserialize_with = "or_default")]
     init_containers: Vec<Container>,
     #[serde(deserialize_with = "or_default")]
     ephemeral_containers: Vec<Container>,
     #[serde(deserialize_with = "or_default")]
-    pub volumes: Vec<Volume>,
+    pub(super) volumes: Vec<Volume>,
     service_account_name: Option<String>,
     service_account: Option<String>,
     pub host_network: Option<bool>,
@@ -68,7 +68,7 @@ pub(super) struct Container {
     #[serde(deserialize_with = "or_default")]
     pub image: String,
     #[serde(deserialize_with = "or_default")]
-    env: Vec<Named>,
+    env: Vec<Variable>,
     #[serde(deserialize_with = "or_default")]
     volume_mounts: Vec<Named>,
     #[serde(deserialize_with = "or_default")]
@@ -84,6 +84,14 @@ pub(super) struct Volume {
     #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     pub host_path: Option<IgnoredAny>,
+    config_map: Option<Named>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(expecting = "an object")]
+struct Variable {
+    #[serde(default, rename = "name", deserialize_with = "is_marker")]
+    marks_spark: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -135,17 +143,31 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserial
 /// `team:` with nothing after it is the empty value to the API server.
 fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     let labels: std::collections::BTreeMap<String, Option<String>> = or_default(deserializer)?;
-    Ok(labels.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
+    Ok(Labels::new(labels.iter().map(|(key, value)| (key.as_str(), value.as_deref().unwrap_or_default()))))
+}
+
+fn is_marker<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    let name = Text::deserialize(deserializer)?;
+    Ok([Role::Driver, Role::Executor].into_iter().any(|role| *name == *role.marker_variable()))
 }
 
 impl Pod {
+    pub fn new(labels: Labels, spec: Spec) -> Self {
+        Self { metadata: Metadata { labels }, spec }
+    }
+
     pub fn has_containers(&self) -> bool {
         !self.spec.containers.is_empty()
     }
 }
 
 impl Spec {
-    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+    /// The name of the ConfigMap in that volume.
+    pub fn config_map(&self, volume: &str) -> Option<&str> {
+        self.volumes.iter().filter(|it| it.name == volume).find_map(|it| Some(it.config_map.as_ref()?.name.as_str()))
+    }
+
+    pub(super) fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&self.containers).chain(&self.ephemeral_containers)
     }
 
@@ -158,7 +180,7 @@ impl Spec {
     }
 
     /// What the scheduler reserves for the pod, as if it had only the containers that `count`.
-    pub fn request(&self, resource: Resource, counts: impl Fn(&Container) -> bool) -> Quantity {
+    pub(super) fn request(&self, resource: Resource, counts: impl Fn(&Container) -> bool) -> Quantity {
         // Init containers run in turn, each beside the sidecars (init containers that restart) started before it.
         let (mut lasting, mut peak) = (Quantity::default(), Quantity::default());
         for container in self.init_containers.iter().filter(|container| counts(container)) {
@@ -184,9 +206,8 @@ impl Spec {
 impl Container {
     /// Whether it bears any mark of Spark's own container. Several may: a decoy must not hide the real one.
     pub fn looks_like_spark(&self) -> bool {
-        [Role::Driver, Role::Executor].into_iter().any(|role| {
-            self.name == role.default_container() || self.env.iter().any(|env| env.name == role.marker_variable())
-        })
+        [Role::Driver, Role::Executor].into_iter().any(|role| self.name == role.default_container())
+            || self.env.iter().any(|variable| variable.marks_spark)
     }
 
     pub fn is_privileged(&self) -> bool {

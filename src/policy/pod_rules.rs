@@ -74,8 +74,7 @@ impl<'a> PodCase<'a> {
 
     fn dictated_labels(&self, rule: Rule) -> Option<Finding> {
         let own = &self.pod.metadata.labels;
-        let lacking =
-            self.dictated.decided_by(self.policy, rule).filter(|(key, _)| self.poses && !own.contains_key(*key));
+        let lacking = self.dictated.decided_by(self.policy, rule).filter(|(key, _)| self.poses && !own.has(key));
         if let Some(lacking) = list(lacking.map(|(key, value)| format!("{key}={value}"))) {
             return Some(self.posing("labelled", format!("it must have {lacking}")));
         }
@@ -108,7 +107,7 @@ impl<'a> PodCase<'a> {
             return None;
         }
         // A label that we would add counts even if the pod missed mutation: the controller adds it later.
-        let value = |key: &str| self.pod.metadata.labels.get(key).map(String::as_str).or(self.dictated.value(key));
+        let value = |key: &str| self.pod.metadata.labels.get(key).or(self.dictated.value(key));
         let required = &self.policy.rules.required_labels;
         let missing = || required.iter().filter(|key| value(key).is_none_or(str::is_empty));
         let found = list(missing())?;

@@ -58,7 +58,7 @@ impl Role {
         }
     }
 
-    pub(super) fn conf_volume(self) -> &'static str {
+    pub fn conf_volume(self) -> &'static str {
         match self {
             Self::Driver => "spark-conf-volume-driver",
             Self::Executor => "spark-conf-volume-exec",

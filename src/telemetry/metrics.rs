@@ -24,6 +24,8 @@ use crate::{
 };
 
 type Labels = Vec<(&'static str, String)>;
+/// For what is counted in every review, since it allocates nothing.
+type FixedLabels<const N: usize> = [(&'static str, &'static str); N];
 type Counters = Family<Labels, Counter>;
 type Totals = Family<Labels, Counter<f64, AtomicU64>>;
 
@@ -40,8 +42,8 @@ pub struct Census {
 
 pub struct Metrics {
     registry: Registry,
-    admissions: Counters,
-    admission_duration: Family<Labels, Histogram>,
+    admissions: Family<FixedLabels<3>, Counter>,
+    admission_duration: Family<FixedLabels<2>, Histogram>,
     runs_finished: Counters,
     time_to_start: Histogram,
     executor_ends: Counters,
@@ -78,7 +80,7 @@ impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("sparkwarden");
         let r = &mut registry;
-        let latency: Family<Labels, Histogram> =
+        let latency: Family<_, Histogram> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_125, 2.0, 15)));
         Self {
             admissions: add(r, "admissions", "Reviews answered", Family::default()),
@@ -153,11 +155,10 @@ impl Metrics {
         }
     }
 
-    pub fn admission(&self, webhook: &str, subject: &str, result: &str, took: Duration) {
-        let mut labels = vec![("webhook", webhook.to_owned()), ("subject", subject.to_owned())];
-        self.admission_duration.get_or_create(&labels).observe(took.as_secs_f64());
-        labels.push(("result", result.to_owned()));
-        self.admissions.get_or_create(&labels).inc();
+    pub fn admission(&self, webhook: &'static str, subject: &'static str, result: &'static str, took: Duration) {
+        let (webhook, subject) = (("webhook", webhook), ("subject", subject));
+        self.admission_duration.get_or_create(&[webhook, subject]).observe(took.as_secs_f64());
+        self.admissions.get_or_create(&[webhook, subject, ("result", result)]).inc();
     }
 
     /// Counts what a stored plan changed.

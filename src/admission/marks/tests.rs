@@ -76,7 +76,8 @@ fn theirs(mut pod: Value) -> Value {
 fn patched(pod: &Value, marks: impl FnOnce(&Meta) -> Marks) -> Value {
     let meta = serde_json::from_str::<Pod>(&pod.to_string()).unwrap().meta;
     let mut patched = pod.clone();
-    json_patch::patch(&mut patched, &marks(&meta).patch(&meta)).unwrap();
+    let patch: json_patch::Patch = serde_json::from_str(marks(&meta).patch(&meta).json()).unwrap();
+    json_patch::patch(&mut patched, &patch).unwrap();
     patched
 }
 

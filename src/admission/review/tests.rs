@@ -48,8 +48,37 @@ fn a_notebooks_executor_and_config_map_prove_their_sender_and_name_one_session()
 
 #[test]
 fn only_a_create_is_acted_on() {
-    let update = String::from_utf8(recorded("cluster-3.5.5-driver-pod")).unwrap().replace("\"CREATE\"", "\"UPDATE\"");
-    assert_eq!(parse(update.as_bytes()).subject.name(), "other");
+    for file in ["cluster-3.5.5-driver-pod", "cluster-3.5.5-executor-pod"] {
+        let update = String::from_utf8(recorded(file)).unwrap().replace("\"CREATE\"", "\"UPDATE\"");
+        assert_eq!(parse(update.as_bytes()).subject.name(), "other");
+    }
+}
+
+/// All that is known of an executor's review.
+fn executor_facts(review: &Review) -> String {
+    let (Subject::Executor(executor), user) = (&review.subject, &review.user) else { panic!("not an executor") };
+    let sender = (user.as_creator(), user.pod_in(&executor.meta.namespace));
+    format!("{:?}", (&review.uid, review.dry_run, sender, &executor.meta, &executor.conf_map, &executor.judged))
+}
+
+#[test]
+fn an_executor_is_read_in_one_pass_as_it_would_be_in_several() {
+    for file in ["cluster-3.5.5-executor-pod", "client-4.0.1-executor-pod"] {
+        let body = recorded(file);
+        let (quick, general) = (Review::of_executor(&body).unwrap(), Review::of_anything(&body).ok().unwrap());
+        assert_eq!(executor_facts(&quick), executor_facts(&general));
+        assert_eq!(quick.pod().unwrap().unverified_user.as_deref(), Some("root"));
+    }
+    for file in ["cluster-3.5.5-driver-pod", "client-4.0.1-executor-configmap"] {
+        assert!(Review::of_executor(&recorded(file)).is_none(), "{file}");
+    }
+}
+
+#[test]
+fn an_executor_that_rules_cannot_read_is_still_one() {
+    let body = String::from_utf8(recorded("cluster-3.5.5-executor-pod")).unwrap().replace("100m", "plenty");
+    let Subject::Executor(executor) = parse(body.as_bytes()).subject else { panic!("not an executor") };
+    assert!(executor.conf_map.is_some() && executor.judged.unwrap_err().contains("quantity"));
 }
 
 proptest! {

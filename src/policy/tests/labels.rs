@@ -2,7 +2,11 @@ use proptest::prelude::*;
 
 use super::PodRole::{ClientExecutor, Driver, Executor};
 use super::*;
-use crate::api::duration::Span;
+use crate::api::{duration::Span, meta};
+
+fn of_pod(labels: &Labels) -> meta::Labels {
+    meta::Labels::new(labels.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+}
 
 fn two_policies() -> PolicySet {
     policies(&[
@@ -13,7 +17,7 @@ fn two_policies() -> PolicySet {
 
 #[test]
 fn the_first_policy_that_has_a_value_for_a_label_wins() {
-    let driver = pairs("pipeline=daily other=1");
+    let driver = of_pod(&pairs("pipeline=daily other=1"));
     for (namespace, role, own, expected) in [
         ("team=ads", Driver, "", "platform=spark team=ads"),
         ("", Driver, "", "platform=spark team=none"),
@@ -21,7 +25,10 @@ fn the_first_policy_that_has_a_value_for_a_label_wins() {
         ("team=ads", Executor, "", "platform=spark team=ads pipeline=daily"),
         ("team=ads", ClientExecutor, "team=search pipeline=", "platform=spark"),
     ] {
-        assert_eq!(two_policies().labels_for(&pairs(namespace), role, &pairs(own), Some(&driver)), pairs(expected));
+        assert_eq!(
+            two_policies().labels_for(&pairs(namespace), role, &of_pod(&pairs(own)), Some(&driver)),
+            pairs(expected)
+        );
     }
 }
 
@@ -85,11 +92,11 @@ proptest! {
 
     #[test]
     fn labelling_is_valid_additive_and_idempotent(namespace in any_labels(), mut own in any_labels(), driver in any_labels()) {
-        let policies = two_policies();
-        for (key, value) in policies.labels_for(&namespace, Executor, &own, Some(&driver)) {
+        let (policies, driver) = (two_policies(), of_pod(&driver));
+        for (key, value) in policies.labels_for(&namespace, Executor, &of_pod(&own), Some(&driver)) {
             prop_assert_eq!(check_label_value(&value), Ok(()));
             prop_assert_eq!(own.insert(key, value), None);
         }
-        prop_assert_eq!(policies.labels_for(&namespace, Executor, &own, Some(&driver)), Labels::new());
+        prop_assert_eq!(policies.labels_for(&namespace, Executor, &of_pod(&own), Some(&driver)), Labels::new());
     }
 }
