@@ -32,7 +32,7 @@ add_image() {
     rootfs: {type: "layers", diff_ids: ($ARGS.positional | map("sha256:" + .))},
     config: {
       Entrypoint: $entrypoint, User: $user,
-      Env: ["PATH=/opt/spark/bin:/usr/local/bin:/usr/bin:/bin", "SPARK_HOME=/opt/spark"]
+      Env: ["PATH=/opt/spark/bin:/usr/local/bin:/usr/bin:/bin", "SPARK_HOME=/opt/spark", "LANG=C.UTF-8"]
     }
   }' --args "$@" >"$stage/config"
   config=$(store "$stage" "$stage/config")

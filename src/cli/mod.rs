@@ -30,7 +30,7 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Run the webhook and the controller
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
     /// Show what dead applications still hold; read-only, and needs no install
@@ -60,7 +60,7 @@ pub fn run() -> ExitCode {
         .and_then(|runtime| {
             runtime.block_on(async {
                 match cli.command {
-                    Command::Serve(args) => serve::run(args).await,
+                    Command::Serve(args) => serve::run(*args).await,
                     Command::Release(args) => release::run(args).await,
                     Command::Completions(args) => completions::run(&args),
                     Command::Crds(args) => crds::run(&args),
