@@ -14,6 +14,9 @@ use super::{
 use crate::spark::{properties::is_trimmed_by_spark, role::Role};
 
 const ROLE: Role = Role::Executor;
+/// Those of Spark's own that a job might try to set.
+const SPARKS_VARIABLES: [&str; 5] =
+    ["SPARK_USER", "SPARK_CONF_DIR", "SPARK_LOCAL_DIRS", "SPARK_EXECUTOR_CORES", "SPARK_EXECUTOR_MEMORY"];
 
 pub fn template(job: &mut Job) -> Pod {
     let mut pod = Pod::from_template(job, ROLE);
@@ -60,6 +63,11 @@ fn variables(job: &mut Job, pod: &mut Pod) {
         } else if is_trimmed_by_spark(&value) || literal::escape(&value) != value {
             pod.add_env(&variable, &value);
             job.unset(&key);
+        }
+    }
+    for (index, variable) in own.iter().enumerate() {
+        if SPARKS_VARIABLES.contains(&name(variable)) {
+            job.remarks.warn(&format!("spec.executor.env[{index}]"), "has no effect, because Spark sets this variable");
         }
     }
     if is_set(&job.spec["sparkConfigMap"]) {

@@ -79,8 +79,10 @@ pub fn memory(job: &mut Job, role: Role) -> Option<(u64, u64)> {
     let memory = sizing::memory(job.conf(), role);
     unknown.inspect(|value| job.revise(&least, value));
     let parts = memory.map_err(|error| job.fault(&error.key.clone(), error)).ok()?.parts;
-    for (_, part) in &parts {
-        if job.get(&part.key).is_some_and(|size| size.contains(['i', 'I'])) {
+    for (name, part) in &parts {
+        // The driver's heap goes to `-Xmx` as it is written.
+        let takes_gi = job.version >= (4, 1) && (role, *name) != (Role::Driver, "heap");
+        if !takes_gi && job.get(&part.key).is_some_and(|size| size.contains(['i', 'I'])) {
             job.fault(&part.key, "expected a size as the JVM writes it, such as 4g or 512m");
         }
     }

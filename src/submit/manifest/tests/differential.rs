@@ -1,6 +1,6 @@
 //! Our objects against those that real `spark-submit` sent. `hack/record-submissions` refreshes the recordings.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use super::*;
 use crate::{spark::properties, submit::manifest::names::Names};
@@ -8,34 +8,33 @@ use crate::{spark::properties, submit::manifest::names::Names};
 const FIXTURES: &str = "tests/fixtures/spark-submit";
 
 #[test]
-fn objects_equal_those_of_spark_submit_3() {
-    compare(include_str!("../../../../tests/fixtures/spark-submit/spark-3.jsonl"));
+fn objects_equal_those_of_spark_submit() {
+    let files = fs::read_dir(repo(FIXTURES)).unwrap().map(|entry| entry.unwrap().path());
+    let recordings: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "jsonl")).collect();
+    assert!(recordings.len() >= 2, "{recordings:?}");
+    let differences: Vec<_> = recordings.iter().flat_map(|file| compare(&fs::read_to_string(file).unwrap())).collect();
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
-#[test]
-fn objects_equal_those_of_spark_submit_4() {
-    compare(include_str!("../../../../tests/fixtures/spark-submit/spark-4.jsonl"));
-}
-
-fn compare(recording: &str) {
+fn compare(recording: &str) -> Vec<String> {
     let applications = read(&format!("{FIXTURES}/applications.yaml"));
     assert!(applications.len() >= 25 && applications.len() == recording.lines().count());
     let mut differences = Vec::new();
     for line in recording.lines() {
         let recorded: Value = serde_json::from_str(line).unwrap();
-        let case = &recorded["case"];
+        let (case, spark) = (&recorded["case"], &recorded["spark"]);
         let mut application = applications.iter().find(|one| one["metadata"]["name"] == *case).unwrap().clone();
         application["metadata"]["namespace"] = "jobs".into();
         application["spec"]["image"] = "spark:test".into();
-        application["spec"]["sparkVersion"] = recorded["spark"].clone();
+        application["spec"]["sparkVersion"] = spark.clone();
 
         let mut sparks = recorded["objects"].as_array().unwrap().clone();
         sparks.iter_mut().for_each(|object| apply_intended_differences(object, &application));
         let (ours, sparks) = (facts(ours(&application)), facts(sparks));
-        differences.extend(ours.difference(&sparks).map(|fact| format!("{case}: only we have {fact}")));
-        differences.extend(sparks.difference(&ours).map(|fact| format!("{case}: only Spark has {fact}")));
+        differences.extend(ours.difference(&sparks).map(|fact| format!("{spark} {case}: only we have {fact}")));
+        differences.extend(sparks.difference(&ours).map(|fact| format!("{spark} {case}: only Spark has {fact}")));
     }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    differences
 }
 
 /// With the recorder's stand-ins for what is random.
