@@ -13,6 +13,7 @@ mod node;
 mod outcomes;
 mod policy;
 mod real_submit;
+mod render;
 mod sessions;
 mod startup;
 mod support;

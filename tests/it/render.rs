@@ -17,7 +17,8 @@ fn render(args: &[&str], stdin: &str) -> Ran {
 #[test]
 fn several_documents_render_the_same_in_yaml_and_json() {
     let documents = format!("{PI}---\nkind: ConfigMap\n---\n{}  labels: {{}}\n", PI.replace("name: pi", "name: tau"));
-    let (yaml, json) = (render(&["-", "-n", "jobs"], &documents), render(&["-", "-n", "jobs", "-o", "json"], &documents));
+    let (yaml, json) =
+        (render(&["-", "-n", "jobs"], &documents), render(&["-", "-n", "jobs", "-o", "json"], &documents));
     assert_eq!(
         yaml.stderr,
         "skipped: <stdin>:16: not a SparkApplication\n\
@@ -36,14 +37,22 @@ fn bad_input_is_told_by_line_and_prints_no_objects() {
     let faulty = format!("{PI}---\n{}  mode: client\n", PI.replace("instances: 2", "instances: two"));
     let elsewhere = PI.replace("name: pi", "name: pi\n  namespace: other");
     for (stdin, errors) in [
-        (&*faulty, &["<stdin>:29: spec.executor.instances: expected a whole number", "<stdin>:30: spec.mode: client"][..]),
+        (
+            &*faulty,
+            &["<stdin>:29: spec.executor.instances: expected a whole number", "<stdin>:30: spec.mode: client"][..],
+        ),
         (&elsewhere, &["<stdin>:6: metadata.namespace: is not jobs"]),
         (&PI.replace("v1beta2", "v1"), &["<stdin>:2: apiVersion: expected sparkoperator.k8s.io/v1beta2"]),
         ("kind: SparkApplication\nmetadata: 5", &["<stdin>:2: metadata: expected"]),
         ("", &["<stdin>: holds no SparkApplication"]),
     ] {
         let ran = render(&["-", "-n", "jobs"], stdin);
-        assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.lines().count()), (2, "", errors.len()), "{}", ran.stderr);
+        assert_eq!(
+            (ran.code, ran.stdout.as_str(), ran.stderr.lines().count()),
+            (2, "", errors.len()),
+            "{}",
+            ran.stderr
+        );
         errors.iter().for_each(|error| assert_says(&ran.stderr, error));
     }
 }

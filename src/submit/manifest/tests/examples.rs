@@ -64,7 +64,10 @@ fn gpu_gang() {
     ]);
     assert_eq!(groups, expected);
     assert_eq!(annotations["yunikorn.apache.org/task-group-name"], "spark-driver");
-    assert_eq!(train.executor_template["metadata"]["annotations"]["yunikorn.apache.org/task-group-name"], "spark-executor");
+    assert_eq!(
+        train.executor_template["metadata"]["annotations"]["yunikorn.apache.org/task-group-name"],
+        "spark-executor"
+    );
     assert_eq!(train.driver["spec"]["schedulerName"], "yunikorn");
     assert_eq!(train.driver["metadata"]["labels"]["queue"], "root.ml");
     assert_eq!(train.conf["spark.kubernetes.executor.scheduler.name"], "yunikorn");

@@ -63,7 +63,8 @@ impl Objects {
 
     /// The data of the ConfigMap whose name has these words.
     fn data(&self, words: &str) -> &Value {
-        let is_it = |(kind, object): &&(Kind, Value)| *kind == Kind::ConfigMap && name(&object["metadata"]).contains(words);
+        let is_it =
+            |(kind, object): &&(Kind, Value)| *kind == Kind::ConfigMap && name(&object["metadata"]).contains(words);
         &self.dependents.iter().find(is_it).unwrap().1["data"]
     }
 }

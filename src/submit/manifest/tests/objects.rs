@@ -44,7 +44,9 @@ pub fn with_every_pod_field() -> Value {
 fn every_pod_field_reaches_both_roles_with_fields_that_are_newer_than_us() {
     let (built, given) = (built(with_every_pod_field()), every_pod_field());
     assert_eq!(built.warnings, [""; 0]);
-    for (pod, container) in [(&built.driver, built.driver_container()), (&built.executor_template, built.executor_container())] {
+    for (pod, container) in
+        [(&built.driver, built.driver_container()), (&built.executor_template, built.executor_container())]
+    {
         let spec = &pod["spec"];
         for field in [
             "initContainers",
@@ -67,12 +69,18 @@ fn every_pod_field_reaches_both_roles_with_fields_that_are_newer_than_us() {
         assert_eq!(spec["containers"][1], given["sidecars"][0]);
         assert_eq!(spec["securityContext"], given["podSecurityContext"]);
         assert_eq!(spec["tolerations"], json!([{"key": "first"}, given["tolerations"][0]]));
-        assert_eq!(json!([spec["dnsPolicy"], spec["priority"], spec["fromTheFuture"]]), json!(["ClusterFirstWithHostNet", null, true]));
+        assert_eq!(
+            json!([spec["dnsPolicy"], spec["priority"], spec["fromTheFuture"]]),
+            json!(["ClusterFirstWithHostNet", null, true])
+        );
         assert_eq!(container["resources"]["limits"]["nvidia.com/gpu"], "2");
         assert_eq!(named(&spec["volumes"], "data")["fromTheFuture"], json!({}));
         assert_eq!(named(&spec["volumes"], "socket")["emptyDir"], json!({}));
-        for (config_map, path) in [("spark-files", "/etc/spark/conf"), ("hadoop-files", "/etc/hadoop/conf"), ("app.settings", "/settings")] {
-            let volume = items(&spec["volumes"]).iter().find(|volume| volume["configMap"]["name"] == config_map).unwrap();
+        for (config_map, path) in
+            [("spark-files", "/etc/spark/conf"), ("hadoop-files", "/etc/hadoop/conf"), ("app.settings", "/settings")]
+        {
+            let volume =
+                items(&spec["volumes"]).iter().find(|volume| volume["configMap"]["name"] == config_map).unwrap();
             assert_eq!(named(&container["volumeMounts"], name(volume))["mountPath"], path);
         }
         assert_eq!(named(&container["env"], "SPARK_CONF_DIR")["value"], "/etc/spark/conf");
@@ -147,7 +155,8 @@ fn only_the_driver_and_the_ui_are_owned_and_only_once_there_is_a_uid() {
 
 #[test]
 fn two_attempts_share_no_name_but_the_drivers() {
-    let application = application(json!({"sparkVersion": "4.2.0", "monitoring": {"prometheus": {"jmxExporterJar": "/a.jar"}}}));
+    let application =
+        application(json!({"sparkVersion": "4.2.0", "monitoring": {"prometheus": {"jmxExporterJar": "/a.jar"}}}));
     let names = |submission_id| {
         let built = build(&application, &Attempt { submission_id, ..ATTEMPT }, &Options::default()).unwrap();
         assert_eq!(built.driver["metadata"]["name"], driver_name(&application));
@@ -187,11 +196,17 @@ fn the_ui_is_served_under_a_path() {
     });
     assert_eq!((ui.port, &ui.service["spec"]), (80, &service));
     let labels = &ui.service["metadata"]["labels"];
-    assert_eq!(json!([labels["a"], labels["sparkoperator.k8s.io/app-name"], labels["spark-app-selector"]]), json!(["b", "etl", null]));
+    assert_eq!(
+        json!([labels["a"], labels["sparkoperator.k8s.io/app-name"], labels["spark-app-selector"]]),
+        json!(["b", "etl", null])
+    );
 
     let (ingress, url) = ui.ingress.unwrap();
     assert_eq!(url, "https://spark.example.com:8443/jobs/etl");
-    assert_eq!(ingress["metadata"]["annotations"], json!({"c": "d", "nginx.ingress.kubernetes.io/rewrite-target": "/$2"}));
+    assert_eq!(
+        ingress["metadata"]["annotations"],
+        json!({"c": "d", "nginx.ingress.kubernetes.io/rewrite-target": "/$2"})
+    );
     let backend = json!({"service": {"name": "etl-ui-svc", "port": {"number": 80}}});
     let paths = json!([{"path": "/jobs/etl(/|$)(.*)", "pathType": "ImplementationSpecific", "backend": backend}]);
     let rules = json!([{"host": "spark.example.com", "http": {"paths": paths}}]);

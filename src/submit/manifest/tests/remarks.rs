@@ -85,7 +85,11 @@ fn fields_are_refused_by_name() {
         (json!({"batchScheduler": "kube-scheduler"}), "spec.batchScheduler", "yunikorn or Kueue"),
         (json!({"driverIngressOptions": [{"servicePort": 1}]}), "spec.driverIngressOptions", "create an Ingress"),
         (json!({"driverPodDisruptionBudget": true}), "spec.driverPodDisruptionBudget", "create a budget"),
-        (json!({"sparkUIOptions": {"serviceType": "LoadBalancer"}}), "spec.sparkUIOptions.serviceType", "--ui-service-types"),
+        (
+            json!({"sparkUIOptions": {"serviceType": "LoadBalancer"}}),
+            "spec.sparkUIOptions.serviceType",
+            "--ui-service-types",
+        ),
         (
             json!({"sparkUIOptions": {"serviceLabels": {"spark-app-selector": "a"}}}),
             "spec.sparkUIOptions.serviceLabels[spark-app-selector]",
@@ -159,7 +163,11 @@ fn what_does_nothing_gets_a_warning() {
         (json!({"volumes": [{"name": "a", "emptyDir": {}}]}), "spec.volumes[0]", "nothing mounts it"),
         (json!({"dynamicAllocation": {"maxExecutors": 3}}), "spec.dynamicAllocation", "unless enabled"),
         (json!({"monitoring": {"exposeDriverMetrics": true}}), "spec.monitoring", "jmxExporterJar"),
-        (json!({"sparkVersion": "4.2.0", "monitoring": exporter}), "spec.monitoring.exposeExecutorMetrics", "NetworkPolicy"),
+        (
+            json!({"sparkVersion": "4.2.0", "monitoring": exporter}),
+            "spec.monitoring.exposeExecutorMetrics",
+            "NetworkPolicy",
+        ),
         (json!({"batchScheduler": "mine"}), "spec.batchScheduler", "only names the scheduler"),
         (json!({"batchSchedulerOptions": {"queue": "a"}}), "spec.batchSchedulerOptions.queue", "yunikorn"),
         (json!({"sparkUIOptions": {"ingressTLS": [{}]}}), "spec.sparkUIOptions.ingressTLS", "--ingress-url-format"),
@@ -168,15 +176,27 @@ fn what_does_nothing_gets_a_warning() {
         (conf("spark.app.name", "a"), "spec.sparkConf[spark.app.name]", "metadata.name sets"),
         (conf("spark.app.id", "a"), "spec.sparkConf[spark.app.id]", "Sparkwarden sets"),
         (conf("spark.a", "b "), "spec.sparkConf[spark.a]", "the driver's arguments"),
-        (conf("spark.kubernetes.file.upload.path", "a"), "spec.sparkConf[spark.kubernetes.file.upload.path]", "no spark-submit"),
+        (
+            conf("spark.kubernetes.file.upload.path", "a"),
+            "spec.sparkConf[spark.kubernetes.file.upload.path]",
+            "no spark-submit",
+        ),
         (
             json!({"sparkConf": {"spark.driver.memory": "2g"}, "driver": {"memory": "3g"}}),
             "spec.sparkConf[spark.driver.memory]",
             "spec.driver.memory sets",
         ),
-        (executor(json!({"volumeMounts": [{"name": "a", "mountPath": "/a"}]})), "spec.executor.volumeMounts[0]", "no volume"),
+        (
+            executor(json!({"volumeMounts": [{"name": "a", "mountPath": "/a"}]})),
+            "spec.executor.volumeMounts[0]",
+            "no volume",
+        ),
         (executor(json!({"memoryLimit": "2g"})), "spec.executor.memoryLimit", "raises the request"),
-        (executor(json!({"labels": {"sparkwarden.io/run": "a"}})), "spec.executor.labels[sparkwarden.io/run]", "dropped"),
+        (
+            executor(json!({"labels": {"sparkwarden.io/run": "a"}})),
+            "spec.executor.labels[sparkwarden.io/run]",
+            "dropped",
+        ),
         (executor(json!({"env": [{"name": "SPARK_USER", "value": "a"}]})), "spec.executor.env[0]", "Spark sets"),
         (executor(json!({"env": [{"name": "A", "value": "$(B)"}]})), "spec.executor.env[0]", "earlier in this list"),
     ] {

@@ -1,0 +1,57 @@
+"""dag.py FILE: runs three Spark jobs and two sensors, and writes how each task ended. hack/airflow starts it."""
+
+# mypy: disable-error-code="import-not-found"
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.cncf.kubernetes.operators.spark_kubernetes import SparkKubernetesOperator
+from airflow.providers.cncf.kubernetes.sensors.spark_kubernetes import SparkKubernetesSensor
+from airflow.sdk import DAG
+
+VERSION = os.environ["SPARK_VERSION"]
+TEXT = " a=b\nspark.master=local \\ $(SPARK_USER) $$ é 日本 😀\t"
+
+
+def application(name: str, script: str, *arguments: str) -> str:
+    role = {
+        "coreRequest": "100m",
+        "memory": "512m",
+        "javaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "env": [{"name": "LC_ALL", "value": "C.UTF-8"}, {"name": "FROM_ENV", "value": TEXT}],
+        "envVars": {"FROM_ENV_VARS": TEXT},
+    }
+    spec = {
+        "type": "Python",
+        "mode": "cluster",
+        "sparkVersion": VERSION,
+        "image": f"sparkwarden.test/spark:{VERSION}",
+        "mainApplicationFile": f"local:///job/{script}",
+        "arguments": arguments,
+        "sparkConf": {"spark.text": TEXT},
+        "driver": {**role, "serviceAccount": "spark", "configMaps": [{"name": "job", "path": "/job"}]},
+        "executor": role,
+    }
+    header = {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication"}
+    return json.dumps({**header, "metadata": {"name": name}, "spec": spec}, ensure_ascii=False)
+
+
+def run_then_await(name: str, sensor: str, script: str, *arguments: str) -> None:
+    kept: dict[str, Any] = {"namespace": "analytics", "random_name_suffix": False, "delete_on_termination": False}
+    run = SparkKubernetesOperator(task_id=name, application_file=application(name, script, *arguments), **kept)
+    polling = {"poke_interval": 2, "timeout": 120, "trigger_rule": "all_done"}
+    run.set_downstream(SparkKubernetesSensor(task_id=sensor, application_name=name, attach_log=True, **polling))
+
+
+with DAG("spark") as dag:
+    run_then_await("succeed", "await_success", "echo.py", TEXT, TEXT.encode().hex())
+    run_then_await("fail", "await_failure", "exit.py", "3")
+    manifest = application("deleted", "exit.py", "0")
+    SparkKubernetesOperator(task_id="run_and_delete", namespace="analytics", application_file=manifest)
+
+if __name__ == "__main__":
+    states = sorted(f"task {task.task_id}: {task.state}\n" for task in dag.test().get_task_instances())
+    Path(sys.argv[1]).write_text("".join(states))

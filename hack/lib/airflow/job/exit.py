@@ -1,0 +1,5 @@
+"""exit.py CODE"""
+
+import sys
+
+sys.exit(int(sys.argv[1]))
