@@ -14,5 +14,7 @@ mypy_version=2.3.0
 cargo_fuzz_version=0.13.2
 jq_version=1.8.2
 openssl_version=3.6.5
+airflow_version=3.3.2
+airflow_kubernetes_version=12.0.0
 python_version=3.11
 rattler_version=0.30.0

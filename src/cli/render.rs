@@ -13,12 +13,10 @@ use crate::{
     api::{meta::Kind, moment::Moment},
     input::{self, Document, Input, InputError},
     submit::manifest::{self, Attempt, Options},
-    text::namespace_name,
+    text::{digest, namespace_name},
 };
 
 const BAD_INPUT: u8 = 2;
-/// Fixed, so that two renderings differ only where the applications do.
-const SUBMISSION_ID: &str = "00000000-0000-0000-0000-000000000000";
 
 /// Print the objects that a SparkApplication becomes; needs no cluster
 ///
@@ -118,7 +116,9 @@ fn render(document: &Document, args: &Args) -> Result<Vec<Value>, Vec<InputError
         _ => {}
     }
 
-    let attempt = Attempt { submission_id: SUBMISSION_ID, time: Moment(0) };
+    // Not random, so that two renderings differ only where the application does.
+    let submission_id = digest(&[&manifest::driver_name(&application)], 32);
+    let attempt = Attempt { submission_id: &submission_id, time: Moment(0) };
     let built = manifest::build(&application, &attempt, &args.options)
         .map_err(|faults| faults.iter().map(|(field, problem)| document.error(field, problem)).collect::<Vec<_>>())?;
     for (field, remark) in built.warnings.iter().filter_map(|warning| warning.split_once(": ")) {

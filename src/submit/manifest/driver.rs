@@ -28,7 +28,7 @@ pub fn pod(job: &mut Job, program: &Program) -> Pod {
         job.object_name(POD_NAME);
     }
     // A submitter gives its own login name, which in the Kubeflow operator's image is this one.
-    let proxy_user = text(&job.spec["proxyUser"]).filter(|_| job.version >= (4, 0));
+    let proxy_user = text(&job.spec["proxyUser"]).filter(|_| job.version >= (4, 3));
     pod.add_env("SPARK_USER", proxy_user.unwrap_or("spark"));
     pod.add_env("SPARK_APPLICATION_ID", &job.names.app_id);
     pod_settings::apply(job, Role::Driver, &mut pod);

@@ -36,7 +36,9 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(application: &'a Value, spec: &'a Value, attempt: &Attempt, mut remarks: Remarks) -> Self {
         let names = Names::new(application, attempt.submission_id);
-        if !is_dns_label(&names.application) || names.application.starts_with(|c: char| c.is_ascii_digit()) {
+        if names.application.is_empty() {
+            remarks.fault("metadata.name", "is required");
+        } else if !is_dns_label(&names.application) || names.application.starts_with(|c: char| c.is_ascii_digit()) {
             let rule = "at most 63 lower-case letters, digits and dashes, starting with a letter";
             remarks.fault("metadata.name", format_args!("must be {rule}, because Services are named after it"));
         }

@@ -97,7 +97,7 @@ pub fn build(application: &Value, attempt: &Attempt, options: &Options) -> Resul
     let driver = driver.into_driver(job);
     checks::pod(job, Role::Driver, &driver);
     checks::pod(job, Role::Executor, &whole_executor.into_template(job));
-    let template = json!({driver::TEMPLATE_KEY: executor_template.to_string()});
+    let template = json!({driver::TEMPLATE_KEY: format!("{executor_template:#}\n")});
     job.add_config_map(&job.names.template_config_map(), template, "spec.executor");
     let conf = json!({"spark.properties": properties::write(job.conf()), settings::NAMESPACE: job.names.namespace});
     job.add_config_map(&job.names.conf_config_map(), conf, "spec.sparkConf");

@@ -136,5 +136,5 @@ fn default_rules() -> String {
             "labels": labels,
         })
     });
-    format!("{:#}\n", json!({"lowercaseOutputName": true, "attrNameSnakeCase": true, "rules": rules}))
+    format!("{:#}\n", json!({"lowercaseOutputName": true, "rules": rules}))
 }

@@ -30,7 +30,7 @@ pub fn connect(job: &mut Job, driver: &mut Pod) {
     job.set("spark.driver.host", format!("{}.{}.svc", job.names.service(), job.names.namespace), OURS);
 
     let mut ports = vec![("driver-rpc-port", rpc), ("blockmanager", blocks), ("spark-ui", ui_port(job))];
-    if job.version >= (4, 0) {
+    if job.version >= (4, 1) {
         ports.push(("spark-connect", job.port("spark.connect.grpc.binding.port").unwrap_or(15002)));
     }
     if ports.iter().enumerate().any(|(index, (_, port))| ports[..index].iter().any(|(_, other)| other == port)) {
@@ -75,7 +75,7 @@ fn service(job: &mut Job, ports: &[(&str, u16)]) -> Value {
     let families: Vec<_> = one_of("ipFamilies", &["IPv4", "IPv6", "IPv4,IPv6", "IPv6,IPv4"]).split(',').collect();
     let port = |(name, number): &(&str, u16)| {
         let mut port = json!({"name": name, "port": number, "targetPort": number});
-        if *name == "spark-connect" && job.version >= (4, 1) {
+        if *name == "spark-connect" && job.version >= (4, 2) {
             port["appProtocol"] = "grpc".into();
         }
         port

@@ -81,7 +81,7 @@ pub fn memory(job: &mut Job, role: Role) -> Option<(u64, u64)> {
     let parts = memory.map_err(|error| job.fault(&error.key.clone(), error)).ok()?.parts;
     for (name, part) in &parts {
         // The driver's heap goes to `-Xmx` as it is written.
-        let takes_gi = job.version >= (4, 1) && (role, *name) != (Role::Driver, "heap");
+        let takes_gi = job.version >= (4, 2) && (role, *name) != (Role::Driver, "heap");
         if !takes_gi && job.get(&part.key).is_some_and(|size| size.contains(['i', 'I'])) {
             job.fault(&part.key, "expected a size as the JVM writes it, such as 4g or 512m");
         }

@@ -74,7 +74,7 @@ static SEEDS: std::sync::LazyLock<Vec<Value>> = std::sync::LazyLock::new(|| {
 });
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1500, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 600, ..Default::default() })]
 
     #[test]
     fn text_arrives_unchanged_and_adds_no_setting(

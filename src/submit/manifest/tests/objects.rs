@@ -232,3 +232,21 @@ fn a_url_format_must_tell_applications_apart() {
         assert!(UrlFormat::parse(format).unwrap_err().starts_with("expected a URL"), "{format}");
     }
 }
+
+/// As `spark-submit` 4.0.1, 4.1.4 and 4.2.1 did, of which there are no recordings here.
+#[test]
+fn each_release_adds_its_own_parts() {
+    for (version, expected) in [
+        ("4.0.1", json!([null, null, false, "spark"])),
+        ("4.1.4", json!([15002, null, false, "spark"])),
+        ("4.2.1", json!([15002, "grpc", true, "spark"])),
+        ("4.3.0-vendor.1", json!([15002, "grpc", true, "alice"])),
+    ] {
+        let built = built(json!({"sparkVersion": version, "proxyUser": "alice"}));
+        let of_kind = |wanted| built.dependents.iter().find(|(kind, _)| *kind == wanted).map(|(_, object)| object);
+        let connect = named(&of_kind(Kind::Service).unwrap()["spec"]["ports"], "spark-connect");
+        let user = &named(&built.driver_container()["env"], "SPARK_USER")["value"];
+        let has_policy = of_kind(Kind::NetworkPolicy).is_some();
+        assert_eq!(json!([connect["port"], connect["appProtocol"], has_policy, user]), expected, "{version}");
+    }
+}
