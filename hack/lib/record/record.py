@@ -54,7 +54,7 @@ def main() -> None:
     program = [str(Path(__file__).with_name("Submit.java")), f"k8s://http://127.0.0.1:{server.server_port}"]
     # Spark would pass on this machine's Hadoop, Python and Kubernetes settings.
     env = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "KUBECONFIG": os.devnull, "SPARK_USER": "SUBMITTER"}
-    ran = subprocess.run([*java, *program, *map(str, files)], env=env, capture_output=True, text=True)
+    ran = subprocess.run([*java, *program, *map(str, files)], env=env, capture_output=True, text=True, check=False)
     if ran.returncode or len(submissions) != len(files):
         sys.exit(f"spark-submit {version} made {len(submissions)} of {len(files)} drivers:\n{ran.stderr[-4000:]}")
     for file, objects in zip(files, submissions):

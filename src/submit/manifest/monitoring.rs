@@ -128,9 +128,10 @@ fn default_rules() -> String {
     let rules = METRICS.map(|(bean, attribute, name, label)| {
         let mut labels = json!({"app_namespace": "$1", "app_id": "$2"});
         label.inspect(|label| labels[label] = "$3".into());
+        // Since Spark 3, a bean's name ends with its type. Where `.*` takes that in, dashboards have it in the name.
+        let rest = if bean.ends_with("(.*)") { "" } else { r", type=\w+" };
         json!({
-            // Since Spark 3, a bean's name ends with its type.
-            "pattern": format!(r"metrics<name=(\S+)\.(\S+)\.{bean}, type=\w+><>{attribute}"),
+            "pattern": format!(r"metrics<name=(\S+)\.(\S+)\.{bean}{rest}><>{attribute}"),
             "name": format!("spark_{name}"),
             "type": if attribute == "Count" { "COUNTER" } else { "GAUGE" },
             "labels": labels,
