@@ -21,7 +21,7 @@ def application(name: str, script: str, *arguments: str) -> str:
         "coreRequest": "100m",
         "memory": "512m",
         "javaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "env": [{"name": "LC_ALL", "value": "C.UTF-8"}, {"name": "FROM_ENV", "value": TEXT}],
+        "env": [{"name": "FROM_ENV", "value": TEXT}],
         "envVars": {"FROM_ENV_VARS": TEXT},
     }
     spec = {
