@@ -1,12 +1,19 @@
-//! Properties agree with a reader that goes a character at a time, as Java's does.
+//! Properties agree with a reader that goes a character at a time, as Java's does, and survive being written.
 
 use std::collections::BTreeMap;
 
-use crate::spark::properties::parse;
+use crate::spark::properties::{parse, write};
 
 pub fn check(text: &str) {
-    let expected: Option<BTreeMap<_, _>> = logical_lines(text).iter().map(|line| setting(line)).collect();
-    assert_eq!(parse(text).ok(), expected, "{text:?}");
+    assert_eq!(parse(text).ok(), model(text), "{text:?}");
+    // A tenant's text, as a key or a value, is one setting and no more.
+    let (key, value) = text.split_once('=').unwrap_or((text, text));
+    let settings = BTreeMap::from([(key.to_owned(), value.to_owned()), ("z".to_owned(), text.to_owned())]);
+    assert_eq!(model(&write(&settings)), Some(settings), "{text:?}");
+}
+
+fn model(text: &str) -> Option<BTreeMap<String, String>> {
+    logical_lines(text).iter().map(|line| setting(line)).collect()
 }
 
 fn is_blank(c: char) -> bool {
