@@ -78,6 +78,24 @@ fn a_session_that_stops_and_starts_in_one_jvm_is_two_runs() {
 }
 
 #[test]
+fn a_session_whose_run_was_never_created_is_recorded_from_its_held_executors() {
+    let mut lab = Lab::start(&[]);
+    let notebook = lab.create(plain_pod("notebook"));
+    lab.kill();
+    // As a webhook admits it that cannot reach the API server.
+    let held = lab.create(
+        executor("e", "s")
+            .owned_by(&notebook)
+            .label("sparkwarden.io/run", "client-0123456789")
+            .with("/metadata/finalizers", json!(["sparkwarden.io/record-outcome"])),
+    );
+    lab.tenant.delete(&held);
+    lab.serve(&["--unclaimed-grace", "1s"]);
+    lab.await_gone(&[&held]);
+    lab.await_status(&held, json!({"phase": "Ended", "reason": "Stopped", "executors": {"removed": 1}}));
+}
+
+#[test]
 fn deleting_a_live_sessions_config_map_kills_no_running_executor() {
     let lab = Lab::start(&EAGER);
     let (config_map, executor) = session(&lab, &lab.create(plain_pod("notebook")), "s", "e");

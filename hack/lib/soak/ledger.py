@@ -28,7 +28,7 @@ class Attempt:
     """One driver, or one client-mode session."""
 
     app_id: str
-    # Whether a record is owed: the driver had the finalizer, or the webhook saw the session.
+    # Whether a record is owed: the driver, or any executor of a session, had the finalizer.
     tracked: bool = False
     # What the record may say. Empty until the attempt has been ended.
     outcomes: set[Outcome] = field(default_factory=set)

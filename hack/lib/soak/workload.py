@@ -174,10 +174,10 @@ class Player:
         spark = Api(self.api.endpoint, self.api.token(namespace, "spark", host))
         attempt = self._begin(shapes.labels[APP_ID])
         config_map = spark.create(shapes.executor_config_map(None))
-        attempt.tracked = "ownerReferences" in config_map["metadata"]
         executors = self._executors(attempt, shapes, spark, None)
         for entry, pod in executors:
             self._end_executor(entry, pod, None)
+        attempt.tracked = any(entry.held for entry in attempt.executors)
 
         if host is None or fate == "stops":
             self.app.host = name(host) if host else ""

@@ -68,11 +68,10 @@ pub(super) fn plan(view: &View, settings: &Settings, now: Moment) -> Result<Plan
 
 fn standing(leads: &[&Member], view: &View, settings: &Settings, now: Moment) -> Standing {
     let names_deleted_run = |member: &&Member| member.meta().run_owners().any(|run| run.name == *view.name);
-    let is_driver = |member: &&Member| member.pod.role == Some(Role::Driver);
     if view.namespace.deletion.is_some() || leads.iter().any(names_deleted_run) {
         return Standing::Leaving;
     }
-    if leads.iter().any(|lead| lead.is_live() || (is_driver(lead) && lead.is_held())) {
+    if leads.iter().any(|lead| lead.is_live() || lead.is_held()) {
         return Standing::Record;
     }
     let finished: Vec<&&Member> = leads.iter().filter(|lead| !lead.gone && lead.meta().deletion.is_none()).collect();
@@ -80,9 +79,7 @@ fn standing(leads: &[&Member], view: &View, settings: &Settings, now: Moment) ->
         return Standing::Leaving;
     };
     let missed = |lead: &Member| lead.meta().run_label() != Some(&view.name) && lead.meta().created > view.installed_at;
-    if finished.iter().any(|lead| lead.is_held()) {
-        Standing::Record
-    } else if !finished.iter().all(|lead| missed(lead)) {
+    if !finished.iter().all(|lead| missed(lead)) {
         Standing::Backlog
     } else if last_end + settings.keep_records <= now {
         Standing::Expired
