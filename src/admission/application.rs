@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::meta::Meta,
     cluster::api::ApiError,
-    policy::{Context, Verdict},
+    policy::Context,
     settings::Scope,
     submit::{
         Setup, judge,
@@ -46,6 +46,7 @@ impl Webhook {
         };
         let read = |json| serde_json::from_str::<Value>(json).map_err(|error| ApiError::Stuck(unquoted(&error)));
         let (mut new, old) = (read(review.object)?, review.old_object.map(read).transpose()?);
+        new["metadata"]["namespace"] = json!(meta.namespace);
         let stamp = restamp(&new, old.as_ref(), review.user.as_creator());
         if matches!(stage, Stage::Mutate) {
             let defaulted = with_defaults(&new["spec"]);
@@ -56,7 +57,6 @@ impl Webhook {
                 .filter_map(|(path, value)| Some(json!({"op": "add", "path": path, "value": value?})));
             return Ok(("patched", Answer::patched(&review.uid, &serde_json::from_value(added.collect())?)));
         }
-        new["metadata"]["namespace"] = json!(meta.namespace);
         let judged = old.is_none_or(|old| spec::digest(&old["spec"]) != spec::digest(&new["spec"]));
         let (refusal, mut warnings) = if stamp.is_some() && Submitter::of_application(&new).is_some() {
             (
@@ -92,7 +92,7 @@ impl Webhook {
         let author = Submitter::of_application(application);
         let creator = author.as_ref().map_or(review.user.as_creator(), Submitter::as_creator);
         let (policies, labels) = (self.cache.read(|store| store.policies()), namespace.labels.to_map());
-        let verdict: Verdict = match judge::verdict(&objects, &policies, &Context::new(&labels, creator)) {
+        let verdict = match judge::verdict(&objects, &policies, &Context::new(&labels, creator)) {
             Ok(verdict) if scope == Scope::Observed => verdict.observed(),
             Ok(verdict) => verdict,
             Err(unreadable) => return (Some(unreadable), Vec::new()),

@@ -14,7 +14,7 @@ pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const UNKNOWN_SUBMITTER: &str = "unknown";
 /// On a SparkApplication and on what is created for it: the submitter's groups, as a JSON list.
 pub const SUBMITTER_GROUPS: &str = "sparkwarden.io/submitter-groups";
-/// On a SparkApplication: a digest of the spec that its submitter wrote.
+/// On a SparkApplication: a digest of its name, its submitter and the spec that they wrote.
 pub const SUBMITTED_SPEC: &str = "sparkwarden.io/submitted-spec";
 /// On a SparkApplication that another operator started: that attempt, and a digest of the spec when we first saw it.
 pub const ADOPTED_SPEC: &str = "sparkwarden.io/adopted-spec";

@@ -153,7 +153,10 @@ pub async fn install_resources(api: &Api, namespace: &str, applications: bool) -
     if applications {
         match api.get::<Value>(Kind::CustomResourceDefinition, "", application::CRD_NAME).await? {
             Some(found) if found["metadata"]["annotations"][keys::INSTALLED] != "true" => {
-                tracing::info!("another operator installed the SparkApplication CRD, so it stays as it is");
+                tracing::warn!(
+                    "another operator installed the SparkApplication CRD, which stays as it is; if that one \
+                                still runs, --application-namespaces must leave out its namespaces"
+                );
             }
             _ => crds.push(application::crd()),
         }

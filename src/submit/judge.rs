@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::manifest::{Attempt, Faults, Objects, Options, build};
 use crate::{
     api::moment::Moment,
-    policy::{Context, Pod, PodRole, PolicySet, Subject, Verdict},
+    policy::{Context, Pod, PodRole, PolicySet, Subject, Verdict, Violation},
     spark::sizing::{Conf, has_executors},
 };
 
@@ -34,19 +34,40 @@ impl<'a> Pods<'a> {
         })
     }
 
-    pub fn subjects(&self) -> Vec<Subject<'_>> {
+    pub fn verdict(&self, policies: &PolicySet, context: &Context<'_>) -> Verdict {
         let template = has_executors(self.conf).then_some(Subject::Template(&self.executor, PodRole::Executor));
-        [Subject::Pod(&self.driver, PodRole::Driver), Subject::Conf(self.conf)].into_iter().chain(template).collect()
+        let subjects =
+            [Subject::Pod(&self.driver, PodRole::Driver), Subject::Conf(self.conf)].into_iter().chain(template);
+        let violations = subjects.flat_map(|subject| policies.judge(subject, context).violations);
+        Verdict { violations: violations.map(|it| Violation { fix: in_fields(it.fix), ..it }).collect() }
     }
 }
 
+/// Policies name Spark's settings, and in an application these fields outrank them.
+const FIELDS: [(&str, &str); 10] = [
+    ("the template in spark.kubernetes.ROLE.podTemplateFile", "spec.ROLE"),
+    ("spark.kubernetes.authenticate.ROLE.serviceAccountName", "spec.ROLE.serviceAccount"),
+    ("spark.kubernetes.ROLE.container.image", "spec.ROLE.image"),
+    ("spark.kubernetes.ROLE.request.cores", "spec.ROLE.coreRequest"),
+    ("spark.kubernetes.ROLE.label.", "spec.ROLE.labels."),
+    ("spark.kubernetes.container.image", "spec.image"),
+    ("spark.dynamicAllocation.", "spec.dynamicAllocation."),
+    ("spark.ROLE.memory", "spec.ROLE.memory"),
+    ("spark.ROLE.cores", "spec.ROLE.cores"),
+    ("spark.ROLE.instances", "spec.ROLE.instances"),
+];
+
+fn in_fields(fix: String) -> String {
+    // This one has no field, and begins like one that has.
+    if fix.contains("OverheadFactor") {
+        return fix;
+    }
+    let pairs = ["driver", "executor"]
+        .into_iter()
+        .flat_map(|role| FIELDS.map(|(key, field)| (key.replace("ROLE", role), field.replace("ROLE", role))));
+    pairs.fold(fix, |fix, (key, field)| fix.replace(&key, &field))
+}
+
 pub fn verdict(objects: &Objects, policies: &PolicySet, context: &Context<'_>) -> Result<Verdict, String> {
-    let pods = Pods::of(objects)?;
-    Ok(Verdict {
-        violations: pods
-            .subjects()
-            .into_iter()
-            .flat_map(|subject| policies.judge(subject, context).violations)
-            .collect(),
-    })
+    Ok(Pods::of(objects)?.verdict(policies, context))
 }

@@ -62,8 +62,7 @@ impl News {
             Self::Entered(State::Suspending) => vec![application(true, "Suspending", "is being suspended")],
             Self::Entered(State::Suspended) => vec![application(true, "Suspended", "is suspended")],
             Self::Entered(State::Resuming) => vec![application(true, "Resuming", "is resuming")],
-            Self::Entered(State::Invalidating) => vec![application(false, "SpecUpdateProcessed", "has a new spec")],
-            Self::Entered(State::New | State::Unknown) => Vec::new(),
+            Self::Entered(State::New | State::Invalidating | State::Unknown) => Vec::new(),
             Self::Executor(pod, state) => {
                 let message = format!("Executor {pod} is {}", format!("{state:?}").to_lowercase());
                 vec![event(*state == ExecutorState::Failed, &format!("SparkExecutor{state:?}"), message)]

@@ -2,10 +2,11 @@
 //!
 //! The digests are stored, and one that differed in a later release would rerun jobs, so they must never change.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::manifest::with_defaults;
-use crate::text;
+use crate::{api::quantity::Quantity, text};
 
 pub const DIGITS: usize = 12;
 
@@ -48,7 +49,8 @@ fn digest_of(spec: &Value) -> String {
     text::digest(&[&canonical(spec).unwrap_or_default()], DIGITS)
 }
 
-/// JSON with sorted keys and no empty field. A client written in Go adds and drops those whenever it updates an object.
+/// JSON in which specs that mean the same are the same. A client written in Go, or another CRD, adds and drops empty
+/// fields and Kubernetes' defaults, and rewrites quantities.
 fn canonical(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
@@ -56,12 +58,31 @@ fn canonical(value: &Value) -> Option<String> {
             let items: Vec<_> = items.iter().map(|item| canonical(item).unwrap_or_default()).collect();
             (!items.is_empty()).then(|| format!("[{}]", items.join(",")))
         }
-        Value::Object(fields) => {
-            let field = |(key, value): (&String, _)| Some(format!("{}:{}", Value::from(&**key), canonical(value)?));
-            let mut fields: Vec<_> = fields.iter().filter_map(field).collect();
-            fields.sort_unstable();
-            (!fields.is_empty()).then(|| format!("{{{}}}", fields.join(",")))
-        }
+        Value::Object(fields) => object(fields.iter().filter_map(|(key, value)| Some((key, field(key, value)?)))),
         scalar => Some(scalar.to_string()),
     }
+}
+
+fn field(key: &str, value: &Value) -> Option<String> {
+    match (key, value) {
+        ("protocol", _) if value == "TCP" => None,
+        ("readOnly", Value::Bool(false)) => None,
+        ("name" | "value" | "subPath" | "service" | "key" | "effect" | "medium", _) if value == "" => None,
+        ("divisor", _) if quantity(value) == "0" => None,
+        ("sizeLimit" | "divisor", Value::String(_) | Value::Number(_)) => Some(quantity(value)),
+        ("requests" | "limits", Value::Object(amounts)) => {
+            object(amounts.iter().map(|(name, amount)| (name, quantity(amount))))
+        }
+        _ => canonical(value),
+    }
+}
+
+fn quantity(value: &Value) -> String {
+    Quantity::deserialize(value).map_or_else(|_| value.to_string(), |amount| amount.millis().to_string())
+}
+
+fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> Option<String> {
+    let mut fields: Vec<_> = fields.map(|(key, value)| format!("{}:{value}", Value::from(&**key))).collect();
+    fields.sort_unstable();
+    (!fields.is_empty()).then(|| format!("{{{}}}", fields.join(",")))
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::spec::authored_digest;
-use crate::{api::keys, policy::Creator};
+use super::spec;
+use crate::{api::keys, policy::Creator, text::digest};
 
 const STAMP: [&str; 3] = [keys::SUBMITTER, keys::SUBMITTER_GROUPS, keys::SUBMITTED_SPEC];
 /// Groups past this are left out, which can only lose an exemption.
@@ -22,11 +22,17 @@ impl Submitter {
 
     /// `None` if the webhook missed the application, or the last change to it.
     pub fn of_application(application: &Value) -> Option<Self> {
-        Self::of_spec(application, &authored_digest(&application["spec"]))
+        let stamped = &application["metadata"]["annotations"][keys::SUBMITTED_SPEC];
+        Self::of_object(application).filter(|submitter| *stamped == submitter.seal(application))
     }
 
-    fn of_spec(application: &Value, digest: &str) -> Option<Self> {
-        Self::of_object(application).filter(|_| application["metadata"]["annotations"][keys::SUBMITTED_SPEC] == digest)
+    /// It tells a stamp that was copied or left behind from the webhook's own. It is no secret.
+    fn seal(&self, application: &Value) -> String {
+        let field = |name: &str| application["metadata"][name].as_str().filter(|text| !text.is_empty());
+        // A generated name is not there yet when the stamp is made.
+        let (namespace, name) = (field("namespace").unwrap_or_default(), field("generateName").or(field("name")));
+        let (groups, spec) = (self.groups.join("\n"), spec::authored_digest(&application["spec"]));
+        digest(&[namespace, name.unwrap_or_default(), &self.user, &groups, &spec], spec::DIGITS)
     }
 
     /// Whom the annotations name. Anyone could have written them.
@@ -46,11 +52,18 @@ impl Submitter {
     }
 }
 
+/// Kueue rewrites a job's placement in the update that suspends or resumes it, and is not its submitter for that.
+fn is_same_job(old: &Value, new: &Value) -> bool {
+    let by_kueue = old["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string()
+        && (old["spec"]["suspend"] == true) != (new["spec"]["suspend"] == true);
+    let digest = if by_kueue { spec::authored_digest } else { spec::digest };
+    digest(&old["spec"]) == digest(&new["spec"])
+}
+
 /// All the annotations that `new` should have, unless it has them.
 pub fn restamp(new: &Value, old: Option<&Value>, sender: Creator<'_>) -> Option<Value> {
-    let digest = authored_digest(&new["spec"]);
-    let submitter = match old.filter(|old| authored_digest(&old["spec"]) == digest) {
-        Some(old) => Submitter::of_spec(old, &digest),
+    let submitter = match old.filter(|old| is_same_job(old, new)) {
+        Some(old) => Submitter::of_application(old),
         None => {
             let mut bytes = 0;
             let groups = sender.groups.iter().take_while(|group| {
@@ -65,7 +78,7 @@ pub fn restamp(new: &Value, old: Option<&Value>, sender: Creator<'_>) -> Option<
     let mut wanted = Value::Object(others.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>());
     if let Some(submitter) = submitter {
         submitter.annotate(&mut wanted);
-        wanted[keys::SUBMITTED_SPEC] = json!(digest);
+        wanted[keys::SUBMITTED_SPEC] = json!(submitter.seal(new));
     }
     (wanted != Value::Object(sent)).then_some(wanted)
 }

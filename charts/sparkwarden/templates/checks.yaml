@@ -22,3 +22,10 @@
 {{- fail (printf "%s cannot be changed in extraArgs" $flag) }}
 {{- end }}
 {{- end }}
+{{- with .Values.sparkApplications }}
+{{- if and .enabled (not .namespaces) (eq .installCRD "auto") (lookup "v1" "Namespace" "" "kube-system") }}
+{{- if not (include "sparkwarden.installsApplicationCRD" $) }}
+{{- fail "another operator installed the SparkApplication CRD, and two must not serve one namespace; list Sparkwarden's in sparkApplications.namespaces or, if that operator is gone, set sparkApplications.installCRD to never or always" }}
+{{- end }}
+{{- end }}
+{{- end }}

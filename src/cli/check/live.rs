@@ -108,7 +108,7 @@ async fn judge_application(
     let (drivers, executors): (Vec<&LivePod>, Vec<_>) =
         pods.iter().partition(|pod| pod.facts.role == Some(Role::Driver));
     for LivePod { facts, whole } in &drivers {
-        report.judge(origin(Kind::Pod, &facts.meta), &[Subject::Pod(whole, PodRole::Driver)], &context);
+        report.judge(origin(Kind::Pod, &facts.meta), Subject::Pod(whole, PodRole::Driver), &context);
         let Some(name) = &facts.conf_map else { continue };
         let found = api.get::<ConfigMap>(Kind::ConfigMap, &facts.meta.namespace, name).await;
         let Some(config_map) =
@@ -118,7 +118,7 @@ async fn judge_application(
         };
         let origin = origin(Kind::ConfigMap, &config_map.metadata);
         match config_map.data.get("spark.properties").map(|text| properties::parse(text)) {
-            Some(Ok(conf)) => report.judge(origin, &[Subject::Conf(&conf)], &context),
+            Some(Ok(conf)) => report.judge(origin, Subject::Conf(&conf), &context),
             _ => report.skip(origin, "it has no readable spark.properties"),
         }
     }
@@ -129,7 +129,7 @@ async fn judge_application(
         context.live_executors = older;
         let broken = policies.judge(Subject::Pod(whole, role), &context).violations;
         if shown.insert(broken.into_iter().map(|violation| (violation.policy, violation.rule)).collect::<Vec<_>>()) {
-            report.judge(origin(Kind::Pod, &facts.meta), &[Subject::Pod(whole, role)], &context);
+            report.judge(origin(Kind::Pod, &facts.meta), Subject::Pod(whole, role), &context);
         }
     }
     Ok(())

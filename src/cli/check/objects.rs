@@ -127,7 +127,9 @@ impl Judge<'_, '_> {
             eprintln!("warning: {}", document.error(field, remark));
         }
         let pods = judge::Pods::of(&objects).map_err(|problem| vec![document.error("spec", problem)])?;
-        self.subjects(origin, &pods.subjects());
+        let labels = self.namespace_labels(&origin);
+        let context = Context::new(&labels, self.assumptions.creator);
+        self.report.judge_with(origin, &context, |policies| pods.verdict(policies, &context));
         Ok(())
     }
 
@@ -139,9 +141,9 @@ impl Judge<'_, '_> {
                 if !pod.has_containers() {
                     return Err(document.error("spec.containers", "is required"));
                 }
-                self.subjects(origin, &[Subject::Pod(&pod, role)]);
+                self.subject(origin, Subject::Pod(&pod, role));
             }
-            (_, Some(role)) => self.subjects(origin, &[Subject::Template(&document.deserialize()?, role)]),
+            (_, Some(role)) => self.subject(origin, Subject::Template(&document.deserialize()?, role)),
             (None, None) => self.report.skip(origin, "no spark-role label of driver or executor; see --template"),
         }
         Ok(())
@@ -165,10 +167,15 @@ impl Judge<'_, '_> {
             return self.report.skip(origin, "no setting starts with spark.");
         }
         origin.namespace = origin.namespace.or_else(|| Some(conf.get("spark.kubernetes.namespace")?.trim().to_owned()));
-        self.subjects(origin, &[subject]);
+        self.subject(origin, subject);
     }
 
-    fn subjects(&mut self, origin: Origin, subjects: &[Subject<'_>]) {
+    fn subject(&mut self, origin: Origin, subject: Subject<'_>) {
+        let labels = self.namespace_labels(&origin);
+        self.report.judge(origin, subject, &Context::new(&labels, self.assumptions.creator));
+    }
+
+    fn namespace_labels(&self, origin: &Origin) -> Labels {
         let mut labels = Labels::new();
         if let Some(namespace) = &origin.namespace {
             labels.extend(self.namespaces.get(namespace).cloned().unwrap_or_default());
@@ -176,6 +183,6 @@ impl Judge<'_, '_> {
             labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.clone());
         }
         labels.extend(self.assumptions.namespace_labels.clone());
-        self.report.judge(origin, subjects, &Context::new(&labels, self.assumptions.creator));
+        labels
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::api::keys;
 use crate::api::policy::Mode;
 use crate::cli::output::Format;
-use crate::policy::{Context, PolicySet, Subject, Violation, printable};
+use crate::policy::{Context, PolicySet, Subject, Verdict, Violation, printable};
 
 /// What a subject is called. Its text may be anyone's.
 #[derive(Debug, Default, Serialize)]
@@ -72,7 +72,11 @@ impl<'a> Report<'a> {
         Self { policies, entries: Vec::new() }
     }
 
-    pub fn judge(&mut self, origin: Origin, subjects: &[Subject<'_>], context: &Context<'_>) {
+    pub fn judge(&mut self, origin: Origin, subject: Subject<'_>, context: &Context<'_>) {
+        self.judge_with(origin, context, |policies| policies.judge(subject, context));
+    }
+
+    pub fn judge_with(&mut self, origin: Origin, context: &Context<'_>, judge: impl FnOnce(&PolicySet) -> Verdict) {
         let label = |key| context.namespace_labels.get(key).map(String::as_str);
         if label("kubernetes.io/metadata.name") == Some("kube-system") || label(keys::IGNORE) == Some("true") {
             return self.skip(origin, "its namespace is ignored");
@@ -81,8 +85,7 @@ impl<'a> Report<'a> {
         if policies.is_empty() {
             return self.skip(origin, "no policy selects its namespace");
         }
-        let violations: Vec<_> =
-            subjects.iter().flat_map(|subject| self.policies.judge(*subject, context).violations).collect();
+        let violations = judge(self.policies).violations;
         let outcome = match violations.iter().any(|violation| violation.mode == Mode::Enforce) {
             true => Outcome::Refused,
             false if violations.is_empty() => Outcome::Passed,

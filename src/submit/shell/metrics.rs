@@ -80,8 +80,7 @@ impl Metrics {
     pub fn count(&self, Application { meta, status, .. }: &Application, news: &News, now: Moment) {
         let mut all = self.series.lock();
         let series = self.series_of(&mut all, meta);
-        let (age, first) =
-            (now.seconds_since(meta.created), status.submission_attempts == 1 && meta.generation <= Some(2));
+        let (age, first) = (now.seconds_since(meta.created), status.submission_attempts == 1);
         let ran =
             status.termination_time.unwrap_or(now).seconds_since(status.last_submission_attempt_time.unwrap_or(now));
         match news {

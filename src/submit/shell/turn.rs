@@ -41,7 +41,7 @@ impl Operator {
         }
         let plan = self.decide(&application).await?;
         if let Some(baseline) = plan.baseline {
-            return self.store_baseline(&application.meta, baseline).await.map(|()| Some(Duration::ZERO));
+            return self.store_baseline(&application, baseline).await.map(|()| Some(Duration::ZERO));
         }
         self.delete(&application.meta, &plan).await?;
         if plan.submit {
@@ -116,10 +116,16 @@ impl Operator {
         stored.filter(|stored| stored.application.meta.version == known.version).ok_or_else(ApiError::outdated)
     }
 
-    async fn store_baseline(&self, application: &Meta, baseline: String) -> Result<(), ApiError> {
-        let mut annotations = self.fetch_unchanged(application).await?.object["metadata"]["annotations"].take();
+    async fn store_baseline(&self, application: &Application, baseline: String) -> Result<(), ApiError> {
+        let mut annotations = self.fetch_unchanged(&application.meta).await?.object["metadata"]["annotations"].take();
         annotations[keys::ADOPTED_SPEC] = json!(baseline);
-        self.store(application, "/metadata/annotations", &annotations).await.map(drop)
+        self.store(&application.meta, "/metadata/annotations", &annotations).await?;
+        if !application.status.state().is_final() && application.run_retries.delay(1).is_some() {
+            let message = "another operator started this attempt, so restartPolicy does not apply to it; to have it \
+                           apply, change the spec, or suspend and resume";
+            self.events.warn(application, "SparkApplicationSpecWarning", message.to_owned());
+        }
+        Ok(())
     }
 
     pub(super) async fn store_status(

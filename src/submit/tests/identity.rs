@@ -30,6 +30,24 @@ fn digests_and_ids_are_pinned() {
 }
 
 #[test]
+fn specs_that_mean_the_same_have_one_digest() {
+    let with = |sidecar: Value| digest(&json!({"driver": {"sidecars": [sidecar]}}));
+    let written = json!({
+        "ports": [{"containerPort": 80}], "env": [{"name": "A", "value": ""}],
+        "resources": {"requests": {"cpu": 0.5, "memory": "1024Mi"}, "limits": {"cpu": 1}},
+        "volumeMounts": [{"name": "v", "readOnly": false}],
+    });
+    let mut stored = json!({
+        "ports": [{"containerPort": 80, "protocol": "TCP"}], "env": [{"name": "A"}], "securityContext": {},
+        "resources": {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "1"}},
+        "volumeMounts": [{"name": "v"}],
+    });
+    assert_eq!(with(written.clone()), with(stored.clone()));
+    stored["resources"]["limits"]["cpu"] = json!("1001m");
+    assert_ne!(with(written), with(stored));
+}
+
+#[test]
 fn other_ids_are_not_ours() {
     for id in ["", "5d1f6c0e-7a42-4c1b-8e55-0b8f3d2a9c47", "5d1f6c0é-7a4-8c1b-8e55-0b8f3d2a9c47", "a-b-8-8-c"] {
         assert_eq!(SubmissionId::parse(id), None, "{id}");
@@ -49,14 +67,21 @@ fn submitter(application: &Value) -> Option<(String, Vec<String>)> {
 
 #[test]
 fn the_submitter_is_whoever_last_changed_the_job() {
-    let first = stamped(json!({"spec": {"image": "a", "suspend": true}}), None, "ann");
+    let metadata = json!({"name": "etl", "labels": {"kueue.x-k8s.io/queue-name": "q"}});
+    let first = stamped(json!({"metadata": metadata, "spec": {"image": "a", "suspend": true}}), None, "ann");
     let ann = Some(("ann".into(), vec!["anns".into()]));
     assert_eq!(submitter(&first), ann);
 
     let mut admitted = first.clone();
     let template = json!({"metadata": {}, "spec": {"containers": [{"name": "spark", "resources": {}}], "schedulingGates": [{"name": "g"}]}});
     admitted["spec"] = json!({"image": "a", "executor": {"tolerations": [{"key": "spot"}], "template": template}});
-    assert_eq!(submitter(&stamped(admitted, Some(&first), "kueue")), ann);
+    assert_eq!(submitter(&stamped(admitted.clone(), Some(&first), "kueue")), ann);
+    admitted["spec"]["suspend"] = json!(true);
+    assert_eq!(submitter(&stamped(admitted, Some(&first), "bob")).unwrap().0, "bob");
+
+    let mut copy = first.clone();
+    copy["metadata"]["name"] = json!("unseen");
+    assert_eq!(submitter(&copy), None);
 
     let mut forged = first.clone();
     forged["metadata"]["annotations"][keys::SUBMITTER] = json!("root");

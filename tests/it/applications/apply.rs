@@ -21,7 +21,12 @@ fn what_cannot_run_is_refused_by_name_at_apply_and_by_check() {
         ("/spec/mode", json!("client"), "spec.mode", 2),
         ("/spec/sparkConf/spark.kubernetes.namespace", json!("kube-system"), "spark.kubernetes.namespace", 2),
         ("/spec/sparkUIOptions/serviceType", json!("NodePort"), "--ui-service-types", 2),
-        ("/spec/executor/instances", json!(6), "policy p, maxExecutors", 1),
+        (
+            "/spec/executor/instances",
+            json!(6),
+            "maxExecutors: the application asks for 6 executors; the limit is 5; lower spec.executor.instances",
+            1,
+        ),
         ("/spec/executor/sidecars", privileged, "policy p, forbidHostAccess", 1),
     ];
     let check = |app: &Value| {
@@ -63,6 +68,9 @@ fn policy_and_labels_see_the_tenant_and_not_us() {
     let driver = lab.await_driver(&anns, 1);
     assert_has(&driver["metadata"]["labels"], json!({"sparkwarden.io/submitter": "ann"}));
     assert_eq!(lab.run(&driver)["spec"]["submitter"], "ann");
+
+    let unnamed = large("").with("/metadata", json!({"generateName": "any-"}));
+    lab.await_state(&lab.create_as(&lab.admin.impersonating("ann", "analysts"), unnamed), "SUBMITTED", json!({}));
 
     let copy = lab.here(large("copy")).with("/metadata/annotations", anns["metadata"]["annotations"].clone());
     assert_says(&lab.tenant.try_create(&copy).unwrap_err().message, "policy p, maxCpu");

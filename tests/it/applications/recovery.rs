@@ -8,7 +8,7 @@ use crate::support::{
     lab::Lab,
     objects::{Build, driver},
     plane::Plane,
-    until,
+    text, until,
 };
 
 #[test]
@@ -89,6 +89,8 @@ fn a_job_that_the_other_operator_started_is_followed_to_its_end() {
 
     lab.serve(SERVE);
     lab.await_state(&app, "RUNNING", json!({"submissionID": ID}));
+    let warning = lab.await_event(json!({"reason": "SparkApplicationSpecWarning"}));
+    assert_says(text(&warning["message"]), "restartPolicy does not apply");
     lab.exit(&theirs, 1);
     assert_says(message(&lab.await_state(&app, "FAILED", json!({}))), "another operator started this attempt");
     lab.assert_untouched(&[&theirs]);

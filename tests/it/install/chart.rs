@@ -218,6 +218,8 @@ fn helm_installs_upgrades_and_removes_it_on_an_empty_cluster() {
     let theirs = lab
         .admin
         .patch(&ours, json!({"metadata": {"annotations": {"sparkwarden.io/installed": null}, "labels": null}}));
+    let everywhere = lab.helm(&["install", "sparkwarden", CHART], &json!({"sparkApplications": {"enabled": true}}));
+    assert_says(&everywhere.stderr, "two must not serve one namespace");
     lab.helm(&["install", "sparkwarden", CHART], &values).ok();
     assert_eq!(lab.admin.fresh(&theirs), theirs);
 }
