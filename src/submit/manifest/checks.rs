@@ -111,6 +111,11 @@ pub fn pod(job: &mut Job, role: Role, pod: &Value) {
         if container["image"].as_str().is_none_or(str::is_empty) {
             fault("there is no image".to_owned());
         }
+        let mut ports = BTreeSet::new();
+        for port in items(&container["ports"]).iter().map(name).filter(|port| !port.is_empty() && !ports.insert(*port))
+        {
+            fault(format!("two ports are named {}", clip(port, 63)));
+        }
         let mut paths = BTreeSet::new();
         for mount in items(&container["volumeMounts"]) {
             let (volume, path) = (clip(name(mount), 63), mount["mountPath"].as_str().unwrap_or_default());

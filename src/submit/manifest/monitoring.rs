@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     job::Job,
-    json::{is_set, merge, push, text},
+    json::{is_set, items, merge, push, text},
     names::is_dns_label,
     network::has_policy,
     pod::Pod,
@@ -110,11 +110,11 @@ impl Exporter {
             );
         }
         if self.roles.contains(&role) {
-            push(
-                &mut pod.container,
-                "ports",
-                json!({"name": self.port_name, "containerPort": self.port, "protocol": "TCP"}),
-            );
+            // Many manifests declare the port themselves.
+            if !items(&pod.container["ports"]).iter().any(|port| port["containerPort"] == self.port) {
+                let port = json!({"name": self.port_name, "containerPort": self.port, "protocol": "TCP"});
+                push(&mut pod.container, "ports", port);
+            }
             let port = self.port.to_string();
             let scrape =
                 [("prometheus.io/scrape", "true"), ("prometheus.io/port", &port), ("prometheus.io/path", "/metrics")];

@@ -250,3 +250,18 @@ fn each_release_adds_its_own_parts() {
         assert_eq!(json!([connect["port"], connect["appProtocol"], has_policy, user]), expected, "{version}");
     }
 }
+
+#[test]
+fn the_exporter_joins_the_options_and_ports_that_are_there() {
+    let ports = json!([{"name": "jmx-exporter", "containerPort": 8090}]);
+    let prometheus = json!({"jmxExporterJar": "/a.jar", "configFile": "/a.yaml"});
+    let built = built(json!({
+        "monitoring": {"exposeExecutorMetrics": true, "metricsProperties": "own", "prometheus": prometheus},
+        "sparkConf": {"spark.executor.extraJavaOptions": "-Da=b"},
+        "executor": {"ports": ports},
+    }));
+    assert_eq!(built.executor_container()["ports"], ports);
+    assert_eq!(built.conf["spark.executor.extraJavaOptions"], "-Da=b -javaagent:/a.jar=8090:/a.yaml");
+    assert!(!built.conf.contains_key("spark.driver.extraJavaOptions"));
+    assert_eq!(built.data("prom-conf"), &json!({"metrics.properties": "own"}));
+}

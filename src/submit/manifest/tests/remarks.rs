@@ -124,6 +124,7 @@ fn fields_are_refused_by_name() {
             "spec.executor.template.metadata.annotations[kubernetes.io/config.mirror]",
             "remove it",
         ),
+        (driver(json!({"ports": [{"name": "spark-ui", "containerPort": 1}]})), "spec.driver", "two ports are named"),
         (json!({"arguments": ["a\0"]}), "spec.driver", "an argument has a NUL"),
         (json!({"arguments": [long]}), "spec.driver", "limit of 128 KiB"),
         (json!({"executor": {"envVars": {"A": long}}}), "spec.executor", "the variable A is past the limit"),
