@@ -1,6 +1,6 @@
 //! What a field may hold. One table of these gives both the CRD's schema and the same check without a cluster.
 
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use crate::text::clip;
@@ -19,7 +19,7 @@ pub enum Shape {
     /// The fields, in groups that objects can share, and the names of those that are required.
     Object(&'static [&'static [Field]], &'static [&'static str]),
     /// One of Kubernetes' own types. It is kept whole, fields that are newer than this program too.
-    Embedded(fn(&Value) -> Result<(), Mismatch>),
+    Embedded(fn(&Value) -> Result<Value, Mismatch>),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -31,12 +31,15 @@ pub struct Mismatch {
 #[derive(Debug, Default)]
 pub struct Findings {
     pub mismatches: Vec<Mismatch>,
+    /// Dropped.
     pub unknown: Vec<String>,
+    /// Inside Kubernetes' types, and kept: each is either misspelt or newer than this program.
+    pub unfamiliar: Vec<String>,
 }
 
-/// Checks the fields that `T` knows. serde's own message would quote the value.
-pub fn fits<T: DeserializeOwned>(value: &Value) -> Result<(), Mismatch> {
-    serde_path_to_error::deserialize::<_, T>(value).map(drop).map_err(|error| {
+/// Checks the fields that `T` knows, and returns those. serde's own message would quote the value.
+pub fn fits<T: DeserializeOwned + Serialize>(value: &Value) -> Result<Value, Mismatch> {
+    serde_path_to_error::deserialize::<_, T>(value).map(|known| json!(known)).map_err(|error| {
         let problem = match error.inner().to_string().rsplit_once(", expected ") {
             Some((_, "a string")) => NOT_TEXT.to_owned(),
             Some((_, "a sequence")) => "expected a list".to_owned(),
@@ -134,7 +137,13 @@ impl Shape {
             }
             (Self::Embedded(fits), Value::Object(_)) => {
                 let value = without_nulls(value);
-                let Err(inner) = fits(&value) else { return Some(value) };
+                let inner = match fits(&value) {
+                    Ok(known) => {
+                        find_unfamiliar(&value, &known, path, &mut findings.unfamiliar);
+                        return Some(value);
+                    }
+                    Err(inner) => inner,
+                };
                 field = format!("{path}.{}", inner.field);
                 inner.problem
             }
@@ -142,6 +151,19 @@ impl Shape {
         };
         findings.mismatches.push(Mismatch { field, problem });
         None
+    }
+}
+
+fn find_unfamiliar(given: &Value, known: &Value, path: &str, found: &mut Vec<String>) {
+    for (index, item) in given.as_array().into_iter().flatten().enumerate() {
+        find_unfamiliar(item, &known[index], &format!("{path}[{index}]"), found);
+    }
+    for (key, value) in given.as_object().into_iter().flatten() {
+        let path = format!("{path}.{}", clip(key, 200));
+        match known.get(key) {
+            Some(known) => find_unfamiliar(value, known, &path, found),
+            None => found.push(path),
+        }
     }
 }
 

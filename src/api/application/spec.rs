@@ -1,7 +1,7 @@
 //! The fields of a `SparkApplication`'s spec. Those that we refuse are here too, or they would be pruned unseen.
 
 use k8s_openapi::api::{core::v1 as core, networking::v1::IngressTLS};
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::shape::{
     Field,
@@ -14,7 +14,7 @@ const COUNT: Shape = Whole(0, i32::MAX as i64);
 const POSITIVE: Shape = Whole(1, i32::MAX as i64);
 const LONG: Shape = Whole(i64::MIN, i64::MAX);
 const PORT: Shape = Whole(1, 65535);
-const ANYTHING: Shape = Embedded(fits::<IgnoredAny>);
+const ANYTHING: Shape = Embedded(fits::<Value>);
 const CONTAINERS: Shape = List(&Embedded(fits::<core::Container>));
 
 pub const SPEC: Shape = Object(&[APPLICATION], &[]);

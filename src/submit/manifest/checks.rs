@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::Volume;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
@@ -104,6 +106,19 @@ pub fn pod(job: &mut Job, role: Role, pod: &Value) {
     let containers = || items(&spec["initContainers"]).iter().chain(items(&spec["containers"]));
     let volumes = distinct_names(remarks, field, "volume", items(&spec["volumes"]).iter());
     distinct_names(remarks, field, "container", containers());
+    // Kubernetes would make it an empty folder, and what the job wrote there would be lost.
+    for volume in items(&spec["volumes"]).iter().filter_map(|volume| Volume::deserialize(volume).ok()) {
+        if volume == (Volume { name: volume.name.clone(), ..Volume::default() }) {
+            let name = clip(&volume.name, 63);
+            remarks.fault(
+                field,
+                format_args!("the volume {name} has no known source, such as emptyDir; check its spelling"),
+            );
+        }
+    }
+    for problem in items(&spec["tolerations"]).iter().filter_map(toleration_problem) {
+        remarks.fault(field, format_args!("a toleration {problem}"));
+    }
     for container in containers() {
         let mut fault = |problem: String| {
             remarks.fault(field, format_args!("in container {}, {problem}", clip(name(container), 63)));
@@ -137,6 +152,23 @@ pub fn pod(job: &mut Job, role: Role, pod: &Value) {
         for problem in items(&container["args"]).iter().filter_map(|argument| word_problem(argument.as_str()?, 0)) {
             fault(format!("an argument {problem}"));
         }
+    }
+}
+
+/// The API server would refuse every executor, and Spark 3 would go on asking for ever.
+fn toleration_problem(toleration: &Value) -> Option<&'static str> {
+    let [key, operator, value, effect] =
+        ["key", "operator", "value", "effect"].map(|field| toleration[field].as_str().unwrap_or_default());
+    match operator {
+        _ if !["", "NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect) => {
+            Some("has an effect other than NoSchedule, PreferNoSchedule or NoExecute")
+        }
+        _ if !toleration["tolerationSeconds"].is_null() && effect != "NoExecute" => {
+            Some("with tolerationSeconds needs the effect NoExecute")
+        }
+        "Exists" => (!value.is_empty()).then_some("with the operator Exists cannot have a value"),
+        "" | "Equal" | "Lt" | "Gt" => key.is_empty().then_some("with no key needs the operator Exists"),
+        _ => Some("has an operator other than Exists, Equal, Lt or Gt"),
     }
 }
 

@@ -62,7 +62,9 @@ impl<'a> Job<'a> {
     pub fn set(&mut self, key: &str, value: impl Into<String>, origin: &str) {
         let value = value.into();
         if self.conf.get(key).is_some_and(|old| *old != value) && self.origin(key).starts_with("spec.") {
-            self.warn(key, format_args!("has no effect, because {origin} sets the same thing"));
+            let may_be_default = [".cores", ".memory", ".instances"].iter().any(|field| origin.ends_with(field));
+            let advice = if may_be_default { "; that may be a stored default, so set the field instead" } else { "" };
+            self.warn(key, format_args!("has no effect, because {origin} sets the same thing{advice}"));
         }
         self.origins.insert(key.to_owned(), origin.to_owned());
         self.conf.insert(key.to_owned(), value);

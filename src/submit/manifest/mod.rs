@@ -118,5 +118,9 @@ fn well_shaped_spec(application: &Value, remarks: &mut Remarks) -> Value {
     for field in findings.unknown {
         remarks.warn(&field, "is not a field of a SparkApplication, and is dropped");
     }
+    for field in findings.unfamiliar {
+        remarks
+            .warn(&field, "is not a field that Sparkwarden knows; it is passed on, but check its spelling and place");
+    }
     spec.unwrap_or_else(|| json!({}))
 }

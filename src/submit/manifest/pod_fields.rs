@@ -73,7 +73,7 @@ pub fn apply(job: &mut Job, role: Role, pod: &mut Pod) {
     }
     match (text(&fields["gpu"]["name"]), fields["gpu"]["quantity"].as_i64()) {
         (Some(gpu), Some(quantity @ 1..)) => pod.container["resources"]["limits"][gpu] = quantity.to_string().into(),
-        (_, Some(quantity)) if quantity != 0 => {
+        (_, Some(_)) => {
             job.remarks.warn(&format!("spec.{role}.gpu"), "has no effect without a name and a quantity above 0");
         }
         _ => {}

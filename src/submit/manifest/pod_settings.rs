@@ -1,11 +1,11 @@
 //! The settings that Spark applies alike to a driver and to an executor.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     checks::{admits_annotation, admits_pod_label, admits_selector, admitted},
     job::Job,
-    json::{merge, push, text},
+    json::{as_setting, merge, push, text},
     names::is_dns_name,
     pod::Pod,
     settings::env_prefix,
@@ -38,7 +38,20 @@ pub fn apply(job: &mut Job, role: Role, pod: &mut Pod) {
         pod.container["securityContext"]["allowPrivilegeEscalation"] = escalation.unwrap_or(false).into();
     }
     image(job, role, pod);
+    let of_template = pod.container["resources"].clone();
     resources(job, role, pod);
+    for (bound, resource, field) in [
+        ("requests", "cpu", "coreRequest"),
+        ("limits", "cpu", "coreLimit"),
+        ("requests", "memory", "memory"),
+        ("limits", "memory", "memoryLimit"),
+    ] {
+        let amount = |resources: &Value| as_setting(&resources[bound][resource])?.parse::<Quantity>().ok();
+        if amount(&of_template).is_some_and(|given| Some(given) != amount(&pod.container["resources"])) {
+            let remark = format!("Spark replaces its container's {bound}.{resource}; use spec.{role}.{field}");
+            job.remarks.warn(&format!("spec.{role}.template"), remark);
+        }
+    }
     variables(job, role, pod);
     volumes::from_settings(job, role, pod);
 }

@@ -40,7 +40,8 @@ fn compare(recording: &str) -> Vec<String> {
 /// With the recorder's stand-ins for what is random.
 fn ours(application: &Value) -> Vec<Value> {
     let built = build(application, &ATTEMPT, &Options::default()).unwrap();
-    assert_eq!(built.warnings, [""; 0]);
+    // One template asks for CPU, to show that Spark replaces that.
+    assert!(built.warnings.iter().all(|warning| warning.contains("requests.cpu")), "{:?}", built.warnings);
     let objects: Vec<_> = [built.driver].into_iter().chain(built.dependents.into_iter().map(|(_, one)| one)).collect();
     let names = Names::new(application, ATTEMPT.submission_id);
     let conf_config_map = names.conf_config_map();

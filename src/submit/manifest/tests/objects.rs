@@ -34,7 +34,7 @@ pub fn with_every_pod_field() -> Value {
     json!({
         "sparkConfigMap": "spark-files",
         "hadoopConfigMap": "hadoop-files",
-        "volumes": [{"name": "data", "fromTheFuture": {}}, {"name": "socket", "emptyDir": {}}],
+        "volumes": [{"name": "data", "emptyDir": {}, "fromTheFuture": {}}, {"name": "socket", "emptyDir": {}}],
         "driver": every_pod_field(),
         "executor": every_pod_field(),
     })
@@ -43,7 +43,8 @@ pub fn with_every_pod_field() -> Value {
 #[test]
 fn every_pod_field_reaches_both_roles_with_fields_that_are_newer_than_us() {
     let (built, given) = (built(with_every_pod_field()), every_pod_field());
-    assert_eq!(built.warnings, [""; 0]);
+    assert_eq!(built.warnings.len(), 7);
+    assert!(built.warnings.iter().all(|warning| warning.contains(".fromTheFuture: ")), "{:?}", built.warnings);
     for (pod, container) in
         [(&built.driver, built.driver_container()), (&built.executor_template, built.executor_container())]
     {

@@ -71,6 +71,7 @@ fn fields_are_refused_by_name() {
     };
     let claim_name = "spec.sparkConf[spark.kubernetes.driver.volumes.persistentVolumeClaim.a.options.claimName]";
     let sidecar = json!({"name": "a", "image": "a", "volumeMounts": [{"name": "b", "mountPath": "/b"}]});
+    let tolerating = |toleration: Value| json!({"executor": {"tolerations": [toleration]}});
     let long = "x".repeat(128 << 10);
     for (spec, field, words) in [
         (json!({"mode": "client"}), "spec.mode", "use cluster"),
@@ -125,6 +126,19 @@ fn fields_are_refused_by_name() {
             "remove it",
         ),
         (driver(json!({"ports": [{"name": "spark-ui", "containerPort": 1}]})), "spec.driver", "two ports are named"),
+        (
+            json!({
+                "volumes": [{"name": "a", "persistentVolumeClaimm": {"claimName": "a"}}],
+                "executor": {"volumeMounts": [{"name": "a", "mountPath": "/a"}]},
+            }),
+            "spec.executor",
+            "the volume a has no known source",
+        ),
+        (tolerating(json!({"key": "a", "operator": "exists"})), "spec.executor", "an operator other than"),
+        (tolerating(json!({"key": "a", "effect": "NoSchedul"})), "spec.executor", "an effect other than"),
+        (tolerating(json!({"operator": "Exists", "value": "a"})), "spec.executor", "cannot have a value"),
+        (tolerating(json!({"value": "a"})), "spec.executor", "needs the operator Exists"),
+        (tolerating(json!({"key": "a", "tolerationSeconds": 1})), "spec.executor", "needs the effect NoExecute"),
         (json!({"arguments": ["a\0"]}), "spec.driver", "an argument has a NUL"),
         (json!({"arguments": [long]}), "spec.driver", "limit of 128 KiB"),
         (json!({"executor": {"envVars": {"A": long}}}), "spec.executor", "the variable A is past the limit"),
@@ -185,13 +199,28 @@ fn what_does_nothing_gets_a_warning() {
         (
             json!({"sparkConf": {"spark.driver.memory": "2g"}, "driver": {"memory": "3g"}}),
             "spec.sparkConf[spark.driver.memory]",
-            "spec.driver.memory sets",
+            "spec.driver.memory sets the same thing; that may be a stored default",
         ),
         (
             executor(json!({"volumeMounts": [{"name": "a", "mountPath": "/a"}]})),
             "spec.executor.volumeMounts[0]",
             "no volume",
         ),
+        (executor(json!({"affinity": {"nodeAfinity": {}}})), "spec.executor.affinity.nodeAfinity", "spelling"),
+        (executor(json!({"securityContext": {"fsGroup": 1}})), "spec.executor.securityContext.fsGroup", "spelling"),
+        (
+            executor(json!({"template": {"spec": {"tolerations": [{"key": "a", "operater": "Exists"}]}}})),
+            "spec.executor.template.spec.tolerations[0].operater",
+            "spelling",
+        ),
+        (
+            executor(
+                json!({"template": {"spec": {"containers": [{"resources": {"requests": {"cpu": 1, "memory": "8Gi"}}}]}}}),
+            ),
+            "spec.executor.template",
+            "requests.memory; use spec.executor.memory",
+        ),
+        (executor(json!({"gpu": {"name": "a/b", "quantity": 0}})), "spec.executor.gpu", "above 0"),
         (executor(json!({"memoryLimit": "2g"})), "spec.executor.memoryLimit", "raises the request"),
         (
             executor(json!({"labels": {"sparkwarden.io/run": "a"}})),
