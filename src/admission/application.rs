@@ -44,8 +44,15 @@ impl Webhook {
         let Some(setup) = self.applications.as_ref().filter(|setup| setup.serves(&meta.namespace, scope)) else {
             return Ok(("skipped", Answer::verdict(&review.uid, None, Vec::new())));
         };
-        let read = |json| serde_json::from_str::<Value>(json).map_err(|error| ApiError::Stuck(unquoted(&error)));
-        let (mut new, old) = (read(review.object)?, review.old_object.map(read).transpose()?);
+        let old = review.old_object.and_then(|json| serde_json::from_str::<Value>(json).ok());
+        let mut new = match serde_json::from_str::<Value>(review.object) {
+            Ok(new) => new,
+            Err(error) => {
+                let refusal =
+                    matches!(stage, Stage::Validate).then(|| format!("it cannot be read: {}", unquoted(&error)));
+                return Ok(conclude(review, scope, refusal, Vec::new()));
+            }
+        };
         new["metadata"]["namespace"] = json!(meta.namespace);
         let stamp = restamp(&new, old.as_ref(), review.user.as_creator());
         if matches!(stage, Stage::Mutate) {
@@ -58,7 +65,7 @@ impl Webhook {
             return Ok(("patched", Answer::patched(&review.uid, &serde_json::from_value(added.collect())?)));
         }
         let judged = old.is_none_or(|old| spec::digest(&old["spec"]) != spec::digest(&new["spec"]));
-        let (refusal, mut warnings) = if stamp.is_some() && Submitter::of_application(&new).is_some() {
+        let (refusal, warnings) = if stamp.is_some() && Submitter::of_application(&new).is_some() {
             (
                 Some("the annotations that name the submitter are Sparkwarden's to write; remove them".to_owned()),
                 Vec::new(),
@@ -68,11 +75,7 @@ impl Webhook {
         } else {
             (None, Vec::new())
         };
-        if scope == Scope::Observed {
-            warnings.extend(refusal);
-            return Ok(("allowed", Answer::verdict(&review.uid, None, warnings)));
-        }
-        Ok((if refusal.is_some() { "refused" } else { "allowed" }, Answer::verdict(&review.uid, refusal, warnings)))
+        Ok(conclude(review, scope, refusal, warnings))
     }
 
     /// Returns the refusal and the warnings.
@@ -122,4 +125,14 @@ impl Webhook {
         let first = run.driver()?;
         Some(format!("this attempt has already had a driver, {}", first.pod))
     }
+}
+
+fn conclude(
+    review: &Review,
+    scope: Scope,
+    mut refusal: Option<String>,
+    mut warnings: Vec<String>,
+) -> (&'static str, Answer) {
+    warnings.extend(refusal.take_if(|_| scope == Scope::Observed));
+    (if refusal.is_some() { "refused" } else { "allowed" }, Answer::verdict(&review.uid, refusal, warnings))
 }

@@ -1,7 +1,7 @@
 //! `Application`: what the controller keeps of a SparkApplication. The whole spec is read only to submit it.
 
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Value, json, value::RawValue};
 
 use super::{attempt::SubmissionId, manifest::with_defaults, spec};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
         application::status::{ApplicationStatus, State},
         duration::Span,
         keys,
-        meta::Meta,
+        meta::{Meta, Object},
     },
     spark::identity::run_name_for,
 };
@@ -18,7 +18,7 @@ use crate::{
 pub struct Application {
     pub meta: Meta,
     pub status: ApplicationStatus,
-    /// With a status that cannot be read, nobody can tell whether it has run, so it is left alone.
+    /// If it cannot be read, nobody can tell whether it has run, so it is left alone.
     pub readable: bool,
     pub spec_digest: String,
     pub suspend: bool,
@@ -71,6 +71,11 @@ impl Application {
             submission_retries: retries("onSubmissionFailureRetries", "onSubmissionFailureRetryInterval"),
             adopted_spec: object["metadata"]["annotations"][keys::ADOPTED_SPEC].as_str().map(Into::into),
         })
+    }
+
+    fn unreadable(json: &str) -> serde_json::Result<Self> {
+        let meta = serde_json::from_str::<Object>(json)?.metadata;
+        Ok(Self { meta, readable: false, ..Self::read(&json!({"metadata": {}}))? })
     }
 
     /// The latest attempt, if it is ours.
@@ -126,6 +131,12 @@ impl Application {
 
 impl<'de> Deserialize<'de> for Application {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(&Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        // A template can be nested deeper than a `Value` may be, and one such application must not stop the watch.
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let read = match serde_json::from_str(json.get()) {
+            Ok(object) => Self::read(&object),
+            Err(_) => Self::unreadable(json.get()),
+        };
+        read.map_err(serde::de::Error::custom)
     }
 }

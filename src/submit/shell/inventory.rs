@@ -36,7 +36,11 @@ impl Inventory {
             Change::Put(seen) if setup.lists(&seen.value.meta.namespace) => {
                 let key = ApplicationKey::of(&seen.value.meta);
                 if !seen.value.readable {
-                    tracing::warn!(namespace = &*key.namespace, application = &*key.name, "its status cannot be read");
+                    tracing::warn!(
+                        namespace = &*key.namespace,
+                        application = &*key.name,
+                        "it cannot be read, and is left alone"
+                    );
                 }
                 if self.put(&key, seen.value, round) {
                     cache.application_queue.add(key, Duration::ZERO);

@@ -7,13 +7,14 @@ mod metrics;
 mod turn;
 mod ui;
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 
 use super::Setup;
 use crate::{
     cluster::{
+        api::ApiError,
         cache::Cache,
         store::{ApplicationKey, Store},
     },
@@ -78,7 +79,9 @@ impl Operator {
         if self.cache.read(Store::is_loading) {
             return Some(WHILE_LOADING);
         }
-        let result = self.turn(key).await;
+        // A spec is a tenant's to write, and a fault of ours that one finds must not take down everyone's webhook.
+        let turn = AssertUnwindSafe(self.turn(key)).catch_unwind().await;
+        let result = turn.unwrap_or_else(|_| Err(ApiError::Stuck("an internal error".into())));
         let failures = self.inventory.count_failures(key, result.is_err());
         result.unwrap_or_else(|error| {
             // These only mean that a cache is behind.

@@ -98,3 +98,18 @@ fn a_job_that_the_other_operator_started_is_followed_to_its_end() {
     lab.await_gone(&[&theirs]);
     lab.await_driver(&app, 1);
 }
+
+#[test]
+fn an_application_that_cannot_be_read_is_refused_and_if_stored_stops_no_other() {
+    let mut lab = Lab::start(SERVE);
+    let deep = |name| application(name).with(&format!("/spec/driver/template{}", "/a".repeat(200)), json!(1));
+    assert_says(&lab.kubectl_file(&["create"], deep("seen")).stderr, "it cannot be read: recursion limit exceeded");
+    lab.kill();
+    lab.kubectl_file(&["create"], deep("listed")).ok();
+    lab.serve(SERVE);
+    lab.await_driver(&lab.create(application("first")), 1);
+    lab.kubectl(&["label", "sparkapplication", "listed", "watched=too"]).ok();
+    lab.await_driver(&lab.create(application("second")), 1);
+    assert_says(&lab.output.log(), "it cannot be read, and is left alone");
+    lab.kubectl(&["delete", "sparkapplication", "listed"]).ok();
+}
