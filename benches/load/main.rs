@@ -39,27 +39,34 @@ impl Options {
     }
 }
 
-// One thread, so that the generator never takes more than a core from what it measures.
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    run(Args::parse()).await.unwrap_or_else(|error| {
+fn main() -> ExitCode {
+    run(Args::parse()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(2)
     })
 }
 
-async fn run(args: Args) -> anyhow::Result<ExitCode> {
+fn run(args: Args) -> anyhow::Result<ExitCode> {
     let create =
         |path: &PathBuf| std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()));
     let json = args.json.as_ref().map(create).transpose()?;
     let options = Options { binary: args.binary, quick: args.quick };
     let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     let (mut report, began) = (Report::new(args.quick), Instant::now());
-    for scenario in scenarios {
+    let measure = |scenario: Scenario| {
         eprintln!("==> {scenario:?}, at {} s", began.elapsed().as_secs());
-        if let Err(error) = scenario.run(&options, &mut report).await {
-            report.broke(format!("{scenario:?}: {error:#}"));
+        let mut part = Report::new(args.quick);
+        if let Err(error) = scenario.run(&options, &mut part) {
+            part.broke(format!("{scenario:?}: {error:#}"));
         }
+        part
+    };
+    for together in scenarios.chunk_by(|one, next| !one.is_timed() && !next.is_timed()) {
+        std::thread::scope(|scope| {
+            for thread in Vec::from_iter(together.iter().map(|&scenario| scope.spawn(move || measure(scenario)))) {
+                report.append(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+        });
     }
     report.seconds = began.elapsed().as_secs();
     print!("{report}");

@@ -57,6 +57,11 @@ impl Report {
         self.errors.push(error);
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+        self.errors.extend(other.errors);
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         let missed = self.rows.iter().any(|row| row.met == Some(false));
         ExitCode::from(if self.errors.is_empty() { missed.into() } else { 2 })

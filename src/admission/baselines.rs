@@ -2,6 +2,7 @@
 
 use actix_web::{HttpResponse, web};
 use parking_lot::RwLock;
+use serde::de::IgnoredAny;
 
 use super::{
     review::{Answer, find_uid},
@@ -11,9 +12,18 @@ use super::{
 /// The fields that make an answer a patch.
 static PATCH: RwLock<String> = RwLock::new(String::new());
 
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    Allow,
+    /// Also passes over the whole of the JSON, which is the least that a real review must.
+    Scan,
+    Patch,
+}
+
 pub fn routes(config: &mut web::ServiceConfig) {
-    config.service(web::resource("/baseline/allow").post(|payload| answer(payload, false)));
-    config.service(web::resource("/baseline/patch").post(|payload| answer(payload, true)).put(set_patch));
+    config.service(web::resource("/baseline/allow").post(|payload| answer(Work::Allow, payload)));
+    config.service(web::resource("/baseline/scan").post(|payload| answer(Work::Scan, payload)));
+    config.service(web::resource("/baseline/patch").post(|payload| answer(Work::Patch, payload)).put(set_patch));
 }
 
 async fn set_patch(base64: String) -> HttpResponse {
@@ -22,11 +32,14 @@ async fn set_patch(base64: String) -> HttpResponse {
 }
 
 /// Reads the body, and parses it only as far as the uid, which an answer must echo.
-async fn answer(payload: web::Payload, patched: bool) -> HttpResponse {
+async fn answer(work: Work, payload: web::Payload) -> HttpResponse {
     let mut body = Vec::new();
     let uid = read(payload, &mut body).await.ok().and_then(|()| find_uid(&body)).unwrap_or_default();
+    if work == Work::Scan && serde_json::from_slice::<IgnoredAny>(&body).is_err() {
+        return HttpResponse::BadRequest().finish();
+    }
     let (head, patch) =
         (r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":""#, PATCH.read());
-    let body = [head, &uid, r#"","allowed":true"#, if patched { &patch } else { "" }, "}}"].concat();
+    let body = [head, &uid, r#"","allowed":true"#, if work == Work::Patch { &patch } else { "" }, "}}"].concat();
     respond(Answer { code: 200, body })
 }

@@ -113,7 +113,10 @@ impl Job {
     /// Ends the driver, and waits until the run says so.
     pub async fn succeed(&self, cluster: &Cluster) -> Result<()> {
         self.set_driver_status(cluster, Some(0)).await?;
-        until("the outcome is recorded", async || Ok(self.record().await?["status"]["phase"] == "Succeeded")).await
+        until("the outcome is recorded", async || {
+            Ok(self.record().await.is_ok_and(|run| run["status"]["phase"] == "Succeeded"))
+        })
+        .await
     }
 
     pub async fn await_no_executors(&self) -> Result<()> {

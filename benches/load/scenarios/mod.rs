@@ -16,13 +16,20 @@ pub enum Scenario {
     Reviews,
     Latency,
     Release,
-    Writes,
     Applications,
+    Writes,
     Bystanders,
     Scale,
 }
 
 impl Scenario {
+    /// Those that time nothing can run side by side.
+    pub fn is_timed(self) -> bool {
+        !matches!(self, Self::Writes | Self::Bystanders)
+    }
+
+    // One thread, so that the generator never takes more than a core from what it measures.
+    #[tokio::main(flavor = "current_thread")]
     pub async fn run(self, options: &Options, report: &mut Report) -> anyhow::Result<()> {
         match self {
             Self::Reviews => reviews::run(options, report).await,

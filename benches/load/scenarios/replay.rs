@@ -23,12 +23,13 @@ struct Write {
     body: String,
     is_event: bool,
     /// What the API server chose, which later writes quote.
-    chosen: [String; 2],
+    chosen: [String; 3],
 }
 
-fn chosen(stored: &Value) -> [String; 2] {
-    let version = format!(r#""resourceVersion":"{}""#, text(stored, "/metadata/resourceVersion"));
-    [text(stored, "/metadata/uid").to_owned(), version]
+/// The uid, and the version as an object and as a JSON patch give it.
+fn chosen(stored: &Value) -> [String; 3] {
+    let [uid, version] = ["/metadata/uid", "/metadata/resourceVersion"].map(|at| text(stored, at));
+    [uid.to_owned(), format!(r#"resourceVersion":"{version}""#), format!(r#"resourceVersion","value":"{version}""#)]
 }
 
 impl Recording {

@@ -32,10 +32,11 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let handlers = [
         ("/mutate", &arriving, "JSONPatch"),
         ("/baseline/allow", &arriving, r#""allowed":true"#),
+        ("/baseline/scan", &arriving, r#""allowed":true"#),
         ("/validate", &admitted, r#""allowed":true"#),
         ("/baseline/allow", &admitted, r#""allowed":true"#),
     ];
-    let (mut order, mut microseconds) = ([0, 1, 2, 3], [const { Vec::new() }; 4]);
+    let (mut order, mut microseconds) = ([0, 1, 2, 3, 4], [const { Vec::new() }; 5]);
     for _ in 0..options.scaled(200) {
         fastrand::shuffle(&mut order);
         for index in order {
@@ -49,11 +50,14 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             microseconds[index].push((warden.cpu_seconds()? - before) * 1e6 / TURN as f64);
         }
     }
-    for index in [0, 2] {
+    for index in [0, 3] {
         let [ours, no_op] = [index, index + 1].map(|index| percentile(&microseconds[index], 50));
         let (path, review, _) = handlers[index];
         let detail = format!("{ours:.1} and {no_op:.1} µs; {} bytes, in a run of {executors}", review.len());
         report.add(format!("CPU per executor review, {path} / no-op"), ours / no_op, "×", Target::AtMost(1.5), detail);
     }
+    let [no_op, scan] = [1, 2].map(|index| percentile(&microseconds[index], 50));
+    let detail = format!("{scan:.1} and {no_op:.1} µs");
+    report.add("CPU to pass over the JSON and keep nothing / no-op", scan / no_op, "×", Target::None, detail);
     Ok(())
 }
