@@ -3,6 +3,8 @@
 mod answer;
 mod bad;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -49,7 +51,7 @@ pub enum Subject {
 pub struct Executor {
     pub meta: Meta,
     /// The ConfigMap that holds its Spark configuration.
-    pub conf_map: Option<Box<str>>,
+    pub conf_map: Option<Arc<str>>,
     /// What rules look at, or why it cannot be read.
     pub judged: Result<policy::Pod, String>,
 }

@@ -140,13 +140,13 @@ pub struct Meta {
     pub created: Moment,
     pub deletion: Option<Deletion>,
     pub labels: Labels,
-    pub owners: Box<[Owner]>,
+    pub owners: Arc<[Owner]>,
     /// Carries Sparkwarden's finalizer.
     pub held: bool,
     pub has_finalizers: bool,
     /// The size of all annotations, if there are any.
     pub annotation_bytes: Option<usize>,
-    pub submitter: Option<Box<str>>,
+    pub submitter: Option<Arc<str>>,
     pub keep: Option<Box<str>>,
     /// A kubelet's mirror pod or a YuniKorn placeholder: it may have Spark's labels, but Spark does not run in it.
     pub stand_in: bool,
@@ -155,7 +155,22 @@ pub struct Meta {
 pub const STAND_IN_ANNOTATIONS: [&str; 3] =
     ["kubernetes.io/config.mirror", "internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder"];
 
+/// Drops `own` for a handle on `other`, if they are equal.
+pub fn share<T: Clone + PartialEq>(own: &mut T, other: &T) {
+    if own == other {
+        own.clone_from(other);
+    }
+}
+
 impl Meta {
+    /// Keeps one copy of what the two have in common.
+    pub fn share_with(&mut self, other: &Self) {
+        share(&mut self.uid, &other.uid);
+        share(&mut self.labels.lines, &other.labels.lines);
+        share(&mut self.owners, &other.owners);
+        share(&mut self.submitter, &other.submitter);
+    }
+
     pub fn reference(&self) -> Ref {
         Ref { name: self.name.to_string(), uid: self.uid.clone() }
     }

@@ -1,6 +1,9 @@
 //! `Pod`: the few hundred bytes that Sparkwarden keeps of a Kubernetes pod.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -12,7 +15,11 @@ use super::{
     wire::{Amounts, Container, Spec, WirePod, millis},
 };
 use crate::{
-    api::{meta::Meta, moment::Moment, reason::Cause},
+    api::{
+        meta::{Meta, share},
+        moment::Moment,
+        reason::Cause,
+    },
     text::clip,
 };
 
@@ -26,10 +33,10 @@ pub struct Pod {
     /// A hash that changes with any container's image.
     pub images: u64,
     /// The ConfigMap that holds its Spark configuration.
-    pub conf_map: Option<Box<str>>,
+    pub conf_map: Option<Arc<str>>,
     /// For a driver, every ConfigMap of Spark's that it mounts.
     pub spark_config_maps: Box<[Box<str>]>,
-    pub unverified_user: Option<Box<str>>,
+    pub unverified_user: Option<Arc<str>>,
     /// Kept for a driver only.
     pub service_account: Option<Box<str>>,
     /// When a kubelet took it, and its requests began to count.
@@ -62,6 +69,13 @@ pub struct Requests {
 }
 
 impl Pod {
+    /// Keeps one copy of what the two have in common, which for executors of one run is half of all they hold.
+    pub fn share_with(&mut self, other: &Self) {
+        self.meta.share_with(&other.meta);
+        share(&mut self.conf_map, &other.conf_map);
+        share(&mut self.unverified_user, &other.unverified_user);
+    }
+
     pub fn exit(&self) -> Option<&Exit> {
         match &self.progress {
             Progress::Exited(exit) => Some(exit),

@@ -43,7 +43,7 @@ pub struct Belongings(HashMap<Uid, Vec<(Kind, Uid)>>);
 
 impl Belongings {
     pub fn add(&mut self, kind: Kind, meta: &Meta) {
-        for owner in &meta.owners {
+        for owner in meta.owners.iter() {
             self.0.entry(owner.object.uid.clone()).or_default().push((kind, meta.uid.clone()));
         }
     }

@@ -14,8 +14,11 @@ use crate::{
 };
 
 impl Store {
-    pub fn put_pod(&mut self, pod: Pod) {
+    pub fn put_pod(&mut self, mut pod: Pod) {
         let round = self.advance(Source::Pods, pod.meta.version);
+        if let Some(alike) = self.spaces.get(&*pod.meta.namespace).and_then(|space| space.most_like(&pod)) {
+            pod.share_with(alike);
+        }
         let pod = Arc::new(pod);
         let (namespace, uid, tracking) = (&*pod.meta.namespace, &pod.meta.uid, self.tracking);
         if pod.role.is_none() {
@@ -157,6 +160,12 @@ impl Member {
 }
 
 impl Space {
+    /// The pod's last version, or else another of its role in the run that its label names.
+    fn most_like(&self, pod: &Pod) -> Option<&Pod> {
+        let sibling = || self.members(pod.meta.run_label()?).take(2).find(|member| member.pod.role == pod.role);
+        self.pods.get(&pod.meta.uid).map(|entry| &entry.value.member).or_else(sibling).map(|member| &*member.pod)
+    }
+
     pub(super) fn file(&mut self, uid: &Uid, home: Option<Arc<str>>) {
         let Some(entry) = self.pods.get_mut(uid).map(|entry| &mut entry.value) else { return };
         // One copy of the name serves all of a run's pods.
@@ -193,5 +202,36 @@ impl Space {
         if let Some(entry) = self.pods.remove(uid) {
             self.index_driver(Some(&entry.value.member.pod), None);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        api::keys,
+        fixtures::{NAMESPACE, PodJson, driver, executor},
+    };
+
+    fn of_run(pod: PodJson) -> Pod {
+        pod.label(keys::RUN, "etl-1").build()
+    }
+
+    #[test]
+    fn executors_share_what_is_equal_and_keep_what_is_not() {
+        let mut store = Store::new(usize::MAX);
+        store.put_pod(of_run(driver()));
+        let sent = [("1", "a"), ("2", "a"), ("3", "b")].into_iter().zip(1..).map(|((id, team), number)| {
+            of_run(executor(number).owned_by("v1", "Pod", "driver").label("spark-exec-id", id).label("team", team))
+        });
+        let kept = Vec::from_iter(sent.map(|pod| {
+            store.put_pod(pod.clone());
+            let kept = store.pod(NAMESPACE, &pod.meta.uid).unwrap();
+            assert_eq!(kept.meta, pod.meta);
+            kept
+        }));
+        assert!(Arc::ptr_eq(&kept[0].meta.owners, &kept[2].meta.owners));
+        let team = |index: usize| kept[index].meta.labels.get("team").unwrap().as_ptr();
+        assert_eq!(team(0), team(1));
     }
 }
