@@ -51,6 +51,8 @@ pub fn fits<T: DeserializeOwned + Serialize>(value: &Value) -> Result<Value, Mis
     })
 }
 
+/// Items of these lists are compared with each other, on the threads of the webhook and the controller.
+const MOST_OBJECTS: usize = 1000;
 const NOT_TEXT: &str = "expected a string (put a number or a boolean in quotes)";
 
 impl Shape {
@@ -107,6 +109,9 @@ impl Shape {
                 Some(number) => return Some(number.into()),
                 None => "expected a whole number".to_owned(),
             },
+            (Self::List(_) | Self::Embedded(_), _) if has_long_list(value) => {
+                format!("a list can have at most {MOST_OBJECTS} objects")
+            }
             (Self::List(item), Value::Array(items)) => {
                 // A null in place of a bad item keeps the numbers of those after it.
                 let prune = |(index, value)| item.prune(value, &format!("{path}[{index}]"), findings);
@@ -151,6 +156,16 @@ impl Shape {
         };
         findings.mismatches.push(Mismatch { field, problem });
         None
+    }
+}
+
+fn has_long_list(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => {
+            items.iter().filter(|item| !item.is_string()).count() > MOST_OBJECTS || items.iter().any(has_long_list)
+        }
+        Value::Object(entries) => entries.values().any(has_long_list),
+        _ => false,
     }
 }
 

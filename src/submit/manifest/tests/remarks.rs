@@ -72,6 +72,7 @@ fn fields_are_refused_by_name() {
     let claim_name = "spec.sparkConf[spark.kubernetes.driver.volumes.persistentVolumeClaim.a.options.claimName]";
     let sidecar = json!({"name": "a", "image": "a", "volumeMounts": [{"name": "b", "mountPath": "/b"}]});
     let tolerating = |toleration: Value| json!({"executor": {"tolerations": [toleration]}});
+    let many = vec![json!({"name": "a", "path": "/a"}); 1001];
     let long = "x".repeat(128 << 10);
     for (spec, field, words) in [
         (json!({"mode": "client"}), "spec.mode", "use cluster"),
@@ -139,6 +140,8 @@ fn fields_are_refused_by_name() {
         (tolerating(json!({"operator": "Exists", "value": "a"})), "spec.executor", "cannot have a value"),
         (tolerating(json!({"value": "a"})), "spec.executor", "needs the operator Exists"),
         (tolerating(json!({"key": "a", "tolerationSeconds": 1})), "spec.executor", "needs the effect NoExecute"),
+        (driver(json!({"configMaps": many})), "spec.driver.configMaps", "at most 1000 objects"),
+        (driver(json!({"template": {"spec": {"volumes": many}}})), "spec.driver.template", "at most 1000 objects"),
         (json!({"arguments": ["a\0"]}), "spec.driver", "an argument has a NUL"),
         (json!({"arguments": [long]}), "spec.driver", "limit of 128 KiB"),
         (json!({"executor": {"envVars": {"A": long}}}), "spec.executor", "the variable A is past the limit"),
