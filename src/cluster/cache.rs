@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 
 use super::{
+    allowance::Allowance,
     api::{Api, ApiError},
     lineage::Allocators,
     lockout::Lockout,
@@ -31,6 +32,8 @@ pub struct Cache {
     pub queue: Queue<Key>,
     pub application_queue: Queue<ApplicationKey>,
     pub lockout: Lockout,
+    /// To find one pod's Events, the API server reads all those of the namespace.
+    pub event_lookups: Allowance,
     pub(super) allocators: Allocators,
     store: Mutex<Store>,
 }
@@ -45,6 +48,7 @@ impl Cache {
             queue: Queue::default(),
             application_queue: Queue::default(),
             lockout: Lockout::default(),
+            event_lookups: Allowance::default(),
             allocators: Allocators::default(),
             store,
         }

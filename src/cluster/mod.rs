@@ -1,5 +1,6 @@
 //! Everything that touches the cluster: calls, caches, certificates and registration.
 
+mod allowance;
 pub mod api;
 pub mod cache;
 pub mod certificate;

@@ -92,6 +92,8 @@ pub struct Evidence {
     pub pods: HashMap<Uid, Option<Arc<Pod>>>,
     pub config_map: Option<Option<Uid>>,
     pub events: HashMap<Uid, Option<PodEvent>>,
+    /// Events cannot be read just now, so what they last showed stands.
+    pub events_withheld: bool,
     /// The inner `None`, here and below, means that it could not be read.
     pub conf: Option<Option<Vec<String>>>,
     /// The Services, ConfigMaps and allocators that may be the driver's.

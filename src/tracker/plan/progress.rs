@@ -67,10 +67,11 @@ impl Draft<'_> {
             Some((executor, cause)) => {
                 let cause = self.explain_wait(executor, cause)?;
                 let pending = count(usize::try_from(self.status.executors.pending).unwrap_or(0), "executor");
-                (
-                    Some(format!("{pending} pending; {} is {}: {}", executor.meta.name, cause.reason, cause.message)),
-                    Some(executor),
-                )
+                let stands =
+                    self.view.evidence.events_withheld && self.status.reason == Some(Reason::WaitingForExecutors);
+                let current =
+                    format!("{pending} pending; {} is {}: {}", executor.meta.name, cause.reason, cause.message);
+                (self.status.message.clone().filter(|_| stands).or(Some(current)), Some(executor))
             }
             None => (self.status.holding(Condition::EXECUTORS_REFUSED).map(|refusal| refusal.message.clone()), driver),
         };
@@ -88,9 +89,18 @@ impl Draft<'_> {
         if cause.reason != Reason::Initializing || !self.reached(since + STUCK_AFTER) {
             return Ok(cause.clone());
         }
+        self.wake_at(self.now + Span::from_secs((self.now.seconds_since(since) / 4).clamp(5, 60)));
+        if self.view.evidence.events_withheld {
+            return Ok(match (self.status.reason, &self.status.message) {
+                (
+                    Some(reason @ (Reason::FailedMount | Reason::FailedCreatePodSandBox | Reason::Initializing)),
+                    Some(message),
+                ) => reason.because(message),
+                _ => cause.clone(),
+            });
+        }
         let event =
             self.view.evidence.events.get(&pod.meta.uid).ok_or_else(|| Question::LatestEvent(pod.meta.reference()))?;
-        self.wake_at(self.now + Span::from_secs((self.now.seconds_since(since) / 4).clamp(5, 60)));
         Ok(match event.as_ref().map(|event| (event.reason.as_str(), &event.message)) {
             Some(("FailedMount" | "FailedAttachVolume" | "FailedMapVolume", message)) => {
                 Reason::FailedMount.because(message)

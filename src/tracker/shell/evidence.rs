@@ -1,6 +1,6 @@
 //! Answers a plan's questions from the API server. It only reads, so `scan` uses it too.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::ListParams;
@@ -62,8 +62,13 @@ async fn answer(cache: &Cache, view: &mut View, question: Question) -> Result<()
             let found: Option<Object> = cache.api.get_or_list(Kind::ConfigMap, namespace, &name).await?;
             view.evidence.config_map = Some(found.map(|found| found.metadata.uid));
         }
+        Question::LatestEvent(_) if cache.event_lookups.is_spent(Instant::now()) => {
+            view.evidence.events_withheld = true
+        }
         Question::LatestEvent(pod) => {
+            let began = Instant::now();
             let event = detail("a pod's Events", latest_event(cache, namespace, &pod).await).flatten();
+            cache.event_lookups.charge(began, Instant::now());
             view.evidence.events.insert(pod.uid, event);
         }
         Question::Conf { config_map } => {

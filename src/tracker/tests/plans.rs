@@ -10,6 +10,7 @@ use crate::{
     },
     fixtures::{PodJson, at, executor, settings},
     telemetry::note::Topic,
+    tracker::view::PodEvent,
 };
 
 /// Changes the driver at `second`, and lets a controller that has just started come to rest.
@@ -34,6 +35,27 @@ fn a_driver_is_deleted_on_the_clock_of_its_own_end() {
         assert_eq!(world.pods.len(), 1);
         after(&mut world, 100 + due, |pod| pod);
         assert_eq!(world.pods.len(), 0);
+    }
+}
+
+#[test]
+fn what_events_showed_stands_while_they_cannot_be_read() {
+    let stuck = |pod: PodJson| pod.waiting("ContainerCreating", "").edit(|pod| pod["spec"]["nodeName"] = json!("n1"));
+    for driver_runs in [false, true] {
+        let mut world = World::new();
+        if driver_runs {
+            world.admit(stuck(executor(1).owned_by("v1", "Pod", "driver")));
+        }
+        let mut message_at = |second, withheld| {
+            world.latest_event = Some(PodEvent { reason: "FailedMount".into(), message: "no such Secret".into() });
+            world.events_withheld = withheld;
+            let controller = after(&mut world, second, |pod| if driver_runs { pod.running() } else { stuck(pod) });
+            assert_eq!(controller.plan(&world, &settings(&[])).wake_at.map(|wake| wake <= at(second + 60)), Some(true));
+            world.status().message.unwrap()
+        };
+        assert!(message_at(100, true).ends_with("the node is preparing the pod"));
+        assert!(message_at(200, false).ends_with("no such Secret"));
+        assert!(message_at(300, true).ends_with("no such Secret"));
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     telemetry::note::Note,
     tracker::{
         plan::{Action, Hold, Plan, plan},
-        view::Question,
+        view::{PodEvent, Question},
     },
 };
 
@@ -35,6 +35,8 @@ pub struct World {
     pub pods: BTreeMap<String, PodJson>,
     pub audit: Vec<Note>,
     pub conf: Vec<String>,
+    pub latest_event: Option<PodEvent>,
+    pub events_withheld: bool,
     version: u64,
     /// Each version of each pod, and whether it was that pod's last.
     pod_events: Vec<(Pod, bool)>,
@@ -56,6 +58,8 @@ impl World {
             pods: BTreeMap::new(),
             audit: Vec::new(),
             conf: Vec::new(),
+            latest_event: None,
+            events_withheld: false,
             version: 1,
             pod_events: Vec::new(),
         };
@@ -167,7 +171,10 @@ impl Controller {
                             .map(|pod| (pod.uid, world.pods.get(&pod.name).map(|pod| Arc::new(pod.build())))),
                     );
                 }
-                (Question::LatestEvent(pod), evidence) => drop(evidence.events.insert(pod.uid, None)),
+                (Question::LatestEvent(_), evidence) if world.events_withheld => evidence.events_withheld = true,
+                (Question::LatestEvent(pod), evidence) => {
+                    drop(evidence.events.insert(pod.uid, world.latest_event.clone()))
+                }
                 (Question::Conf { .. }, evidence) => evidence.conf = Some(Some(world.conf.clone())),
                 (Question::Belongings, evidence) => evidence.belongings = Some(Some(Vec::new())),
                 (other, _) => panic!("unexpected {other:?}"),
