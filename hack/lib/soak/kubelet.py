@@ -32,7 +32,8 @@ def states(pod: Json) -> list[Json]:
 class Kubelet:
     def __init__(self, api: Api, witness: Witness) -> None:
         self._api, self._witness = api, witness
-        self._reapers = ThreadPoolExecutor(4)
+        # Enough that none waits for another: a rerun waits for its last driver to be reaped.
+        self._reapers = ThreadPoolExecutor(64)
         self._reaping: set[str] = set()
         self._stopped = False
         # The latest that the watch has shown, by name. No name is used in two namespaces.
