@@ -21,7 +21,7 @@ pub struct Warden {
 }
 
 impl Cluster {
-    /// Registers the webhook through a process of its own, so that those that are measured start as the chart's do.
+    /// Registers the webhook through a process of its own, so that those that are measured install nothing.
     /// Returns a client that calls the webhook directly.
     pub async fn install(&self, flags: &[&str]) -> Result<Api> {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;

@@ -29,11 +29,12 @@ const API_VERSION: &str = "sparkoperator.k8s.io/v1beta2";
 const MAIN_FILE: &str = "local:///opt/spark/examples/jars/spark-examples.jar";
 const MAIN_CLASS: &str = "org.apache.spark.examples.SparkPi";
 
+/// Of the version of the `spark-submit` beside it, since that decides which objects are made.
 fn application(namespace: &str, name: &str) -> Value {
     json!({
         "apiVersion": API_VERSION, "kind": "SparkApplication", "metadata": {"namespace": namespace, "name": name},
         "spec": {
-            "type": "Scala", "mode": "cluster", "sparkVersion": "4.0.1", "image": IMAGE,
+            "type": "Scala", "mode": "cluster", "sparkVersion": "4.3.0", "image": IMAGE,
             "mainClass": MAIN_CLASS, "mainApplicationFile": MAIN_FILE, "arguments": ["1000"],
             "sparkConf": {"spark.sql.shuffle.partitions": "400"},
             "driver": {"cores": 1, "memory": "1g", "serviceAccount": "spark", "labels": {"pipeline": "nightly"}},

@@ -18,8 +18,8 @@ use crate::{
 pub const PODS_IN_A_RUN: usize = 30;
 const NAMESPACES: usize = 20;
 const SPARK_PODS: &str = "/api/v1/pods?labelSelector=spark-role+in+(driver,executor)";
-/// kubectl's and client-go's.
-const BARE_PAGE: usize = 500;
+/// The same as Sparkwarden's.
+const BARE_PAGE: usize = 1000;
 const STARTS: usize = 3;
 
 /// What one size of cluster cost.

@@ -19,7 +19,8 @@ use crate::{
 /// Spark 4's default. The slower executors come, the fewer of them one status write covers.
 const STARTED_A_SECOND: usize = 10;
 const ENDED_A_SECOND: usize = 100;
-const REST: Duration = Duration::from_secs(12);
+/// Longer than any of the tracker's timers for a live run.
+const REST: Duration = Duration::from_secs(65);
 const SECOND: Duration = Duration::from_secs(1);
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
