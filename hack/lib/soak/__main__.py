@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from .api import Refused, Stalled
-from .check import INVARIANTS, MEMORY, Evidence, Finding, check
+from .check import CRASH, INVARIANTS, MEMORY, Evidence, Finding, check
 from .faults import FAULTS
 from .run import Soak, say
 from .site import open_site
@@ -69,7 +69,7 @@ def describe(soak: Soak, evidence: Evidence) -> None:
     print(f"              {sum(app.namespace in evidence.ledger.doomed for app in apps)} in deleted namespaces")
     print(f"Attempts      {len(attempts)}, of which {sum(attempt.tracked for attempt in attempts)} were owed a record")
     print(f"Executors     {len(executors)}, of which {sum(it.held for it in executors)} carried the finalizer")
-    print(f"Faults        {tally(soak.injected)}")
+    print(f"Faults        {tally(Counter(soak.injected))}")
     print(f"The proxy saw {tally(soak.site.proxy.injected)}")
     print(f"Memory        {evidence.early_memory:.1f} MiB early, {max(evidence.late_memory.values()):.1f} MiB late")
     print(
@@ -92,8 +92,9 @@ def judge(soak: Soak, evidence: Evidence, findings: list[Finding], plant: bool) 
         invariant: [finding for finding in findings if (finding.subject, finding.invariant) == (subject, invariant)]
         for subject, invariant in soak.planted.items()
     }
-    bloated = dataclasses.replace(evidence, late_memory=soak.plant_growth())
-    caught[MEMORY] = [finding for finding in check(bloated) if finding.invariant == MEMORY]
+    afterwards = check(dataclasses.replace(evidence, late_memory=soak.plant_in_replicas()))
+    for invariant in (MEMORY, CRASH):
+        caught[invariant] = [it for it in afterwards if it.invariant == invariant and it not in findings]
     for invariant, found in caught.items():
         print(f"Planted {invariant}: " + (f"caught: {found[0].detail}" if found else "MISSED"))
     return not real and all(caught.values())

@@ -16,6 +16,7 @@ T = TypeVar("T")
 PATIENCE = 180
 GROUPS = {
     "SparkRun": "sparkwarden.io/v1alpha1",
+    "SparkPolicy": "sparkwarden.io/v1alpha1",
     "SparkApplication": "sparkoperator.k8s.io/v1beta2",
     "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 }
@@ -43,7 +44,7 @@ def until(what: str, look: Callable[[], T | None], seconds: float = PATIENCE, pa
 
 def collection(kind: str, namespace: str = "") -> str:
     root = f"/apis/{GROUPS[kind]}" if kind in GROUPS else "/api/v1"
-    return f"{root}{namespace and '/namespaces/' + namespace}/{kind.lower()}s"
+    return f"{root}{namespace and '/namespaces/' + namespace}/{kind.lower().replace('policy', 'policie')}s"
 
 
 def path_of(thing: Json) -> str:

@@ -27,6 +27,9 @@ FINAL_PHASES = ("Succeeded", "Failed", "Killed", "Ended")
 ENDS = ("succeeded", "failed", "removed")
 # MiB. An allocator keeps some of what a burst made it take.
 MEMORY_ALLOWANCE = 3
+# How many applications' worth of pods one fault may keep from the webhook, and the share that none may.
+MISSED_PER_FAULT = 3
+LEAST_HELD = 0.25
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,11 @@ class Evidence:
     early_memory: float
     late_memory: dict[str, float]
     crashes: dict[str, list[str]]
+    faults: int
 
 
 def check(evidence: Evidence) -> list[Finding]:
-    findings = list(check_remains(evidence.ledger, evidence.remains))
+    findings = [*check_remains(evidence.ledger, evidence.remains), *check_held(evidence.ledger, evidence.faults)]
     runs: dict[str, list[History]] = defaultdict(list)
     for run in evidence.witness.runs.values():
         # One without a phase was made for a pod that was never stored.
@@ -90,6 +94,19 @@ def check_remains(ledger: Ledger, remains: list[Json]) -> Iterator[Finding]:
     for title, thing in present.items():
         owner = re.search(r"app\d+", f"{title} {thing.get('spec', {}).get('appId')}")
         yield Finding(STUCK if is_held(thing) else LEAK, owner[0] if owner else title, title)
+
+
+def check_held(ledger: Ledger, faults: int) -> Iterator[Finding]:
+    """Less is asked for a pod without the finalizer, which must not excuse a product that seldom adds it."""
+    apps = [app for app in ledger.apps if not (app.interrupted or app.lost or app.stalled)]
+    attempts = [attempt for app in apps for attempt in app.attempts]
+    floor = max(LEAST_HELD, 1 - MISSED_PER_FAULT * faults / len(ledger.apps))
+    for what, held in {
+        "attempts": [attempt.tracked for attempt in attempts],
+        "executors": [executor.held for attempt in attempts for executor in attempt.executors],
+    }.items():
+        if sum(held) < floor * len(held):
+            yield Finding(MISCOUNT, what, f"{sum(held)} of {len(held)} had the finalizer, and {floor:.0%} should")
 
 
 def outcome_of(status: Json) -> Outcome:

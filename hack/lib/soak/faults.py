@@ -7,10 +7,11 @@ import signal
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from typing import Callable
 
-from .api import collection, until
-from .proxy import DROP, EXPIRED, FAIL, FAIL_LATE, THROTTLE
+from .api import Stalled, collection, until
+from .proxy import DROP, EXPIRED, FAIL, FAIL_LATE, GARBLED, THROTTLE
 from .replicas import Replica
 from .site import CLOCKS, CLUSTER, Site
 
@@ -61,22 +62,30 @@ class Faults:
             subprocess.check_call([CLUSTER, "restart-apiserver", self.site.cluster])
 
     def compact(self, chance: random.Random) -> None:
-        site = self.site
+        # Replicas that are killed meanwhile never hear that their version has expired, and then it is done again.
         with self._server:
-            until("a watch to cut", lambda: len(site.proxy.watches))
-            before = site.proxy.injected[EXPIRED]
-            with site.proxy.without_watches():
-                time.sleep(chance.uniform(1, 3))
-                # The second write leaves every watch behind the compaction, however quiet the cluster is.
-                for _ in range(2):
-                    change = {"metadata": {"annotations": {"compacted": str(chance.random())}}}
-                    written = site.api.call("PATCH", f"{collection('Namespace')}/default", change)
-                command = ["etcdctl", "--endpoints=unix://etcd:2379", "--command-timeout=60s", "--dial-timeout=60s"]
-                command += ["compact", written["metadata"]["resourceVersion"]]
-                subprocess.check_output([CLUSTER, "run", site.cluster, *command], cwd=site.cluster)
-        # Replicas that are killed meanwhile list anyway, and never hear that their version has expired.
-        deadline = time.monotonic() + 3
-        until("a relist", lambda: site.proxy.injected[EXPIRED] > before or time.monotonic() > deadline)
+            until("a compaction that forces a relist", lambda: self._compact_once(chance))
+
+    def _compact_once(self, chance: random.Random) -> bool:
+        site = self.site
+
+        def expired() -> int:
+            return site.proxy.injected[EXPIRED] + site.proxy.injected[GARBLED]
+
+        until("a watch to cut", lambda: len(site.proxy.watches))
+        before = expired()
+        with site.proxy.without_watches():
+            time.sleep(chance.uniform(1, 3))
+            # The second write leaves every watch behind the compaction, however quiet the cluster is.
+            for _ in range(2):
+                change = {"metadata": {"annotations": {"compacted": str(chance.random())}}}
+                written = site.api.call("PATCH", f"{collection('Namespace')}/default", change)
+            command = ["etcdctl", "--endpoints=unix://etcd:2379", "--command-timeout=60s", "--dial-timeout=60s"]
+            command += ["compact", written["metadata"]["resourceVersion"]]
+            subprocess.check_output([CLUSTER, "run", site.cluster, *command], cwd=site.cluster)
+        with suppress(Stalled):
+            until("a watch to expire", lambda: expired() > before, 3)
+        return expired() > before
 
     def delete_namespace(self, _: random.Random) -> None:
         site = self.site

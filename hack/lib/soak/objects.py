@@ -81,6 +81,18 @@ class Shapes:
         return {**service, "spec": {"clusterIP": "None"}}
 
 
+def policy() -> Json:
+    """Every application of the soak keeps it."""
+    rules = {
+        "allowedImages": [IMAGE],
+        "maxCpu": {"driver": "4", "executor": "4"},
+        "maxMemory": {"driver": "8Gi", "executor": "8Gi"},
+        "maxExecutors": 20,
+    }
+    spec = {"mode": "Enforce", "labels": {"set": {"platform": "spark"}}, "rules": rules}
+    return {"kind": "SparkPolicy", "metadata": {"name": "soak"}, "spec": spec}
+
+
 def application(namespace: str, title: str, retries: int) -> Json:
     restart = {
         "type": "OnFailure",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -102,3 +103,10 @@ def bloat(site: Site) -> None:
     labels = {f"{prefix}/{number:063}": "b" * 63 for number in range(1400)}
     for number in range(20):
         site.api.create({"kind": "Namespace", "metadata": {"name": f"ballast-{number}", "labels": labels}})
+
+
+def crash(site: Site) -> None:
+    replica = site.replicas[0]
+    # It has no handler for this one.
+    replica.send(signal.SIGUSR1)
+    until("the replica to exit", lambda: replica.crashes, 30)

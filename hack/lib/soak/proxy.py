@@ -22,6 +22,7 @@ FAIL = "500"
 # A 500 does not say that the write was not made.
 FAIL_LATE = "500 after the write"
 EXPIRED = "410"
+GARBLED = "410 turned into 500"
 FORWARDED_HEADERS = ("Authorization", "Accept", "Content-Type", "User-Agent")
 
 
@@ -115,7 +116,7 @@ class Relay(BaseHTTPRequestHandler):
         try:
             self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n")
             while chunk := response.read1(1 << 16):
-                self.server.injected[EXPIRED] += b'"code":410' in chunk
+                self.server.injected[GARBLED if garbled else EXPIRED] += b'"code":410' in chunk
                 if garbled:
                     chunk = chunk.replace(b'"code":410', b'"code":500')
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))

@@ -6,7 +6,6 @@ import random
 import sys
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from functools import partial
 from typing import Callable
@@ -15,7 +14,7 @@ from .api import Json, Stalled, name, until
 from .check import LEAK, STUCK, Evidence, check_remains
 from .faults import FAULTS, Faults, schedule
 from .ledger import App
-from .plants import PLANTS, bloat
+from .plants import PLANTS, bloat, crash
 from .site import TENANT_PREFIX, Site
 from .workload import FATES, Player
 
@@ -64,7 +63,7 @@ class Crew:
 class Soak:
     def __init__(self, site: Site, seed: int, kinds: list[str]) -> None:
         self.site, self.seed, self.kinds = site, seed, kinds
-        self.injected: Counter[str] = Counter()
+        self.injected: list[str] = []
         # The invariant that each planted application breaks.
         self.planted: dict[str, str] = {}
         self._players = Crew(APPLICATIONS_AT_ONCE)
@@ -83,6 +82,10 @@ class Soak:
             else:
                 self._late_memory[replica.title] = max(self._late_memory[replica.title], replica.memory())
 
+    def _inject(self, injector: Faults, fault: str, chance: random.Random) -> None:
+        FAULTS[fault](injector, chance)
+        self.injected.append(fault)
+
     def run(self, applications: int, faults: list[str]) -> None:
         site, chance = self.site, random.Random(self.seed)
         due, injector, saboteurs = schedule(faults, applications, chance), Faults(site), Crew(FAULTS_AT_ONCE)
@@ -91,8 +94,7 @@ class Soak:
         for number in range(applications):
             while due and due[0][0] <= number:
                 _, fault = due.pop(0)
-                saboteurs.start(partial(FAULTS[fault], injector, random.Random(chance.random())))
-                self.injected[fault] += 1
+                saboteurs.start(partial(self._inject, injector, fault, random.Random(chance.random())))
                 say(f"{time.strftime('%H:%M:%S')} application {number}: {fault}")
             if not deck:
                 deck = [(kind, fate) for kind in self.kinds for fate in FATES[kind]]
@@ -129,13 +131,14 @@ class Soak:
             until("the cluster to settle", is_clean, SETTLING, pause=1)
         crashes = {replica.title: replica.crashes for replica in site.replicas}
         memory = (self._early_memory, dict(self._late_memory))
-        return Evidence(site.ledger, site.witness, site.audit(), self._remains(), *memory, crashes)
+        return Evidence(site.ledger, site.witness, site.audit(), self._remains(), *memory, crashes, len(self.injected))
 
-    def plant_growth(self) -> dict[str, float]:
-        """Returns each replica's memory afterwards."""
+    def plant_in_replicas(self) -> dict[str, float]:
+        """Makes both grow, and then one exit. Returns the most memory that each had."""
         bloat(self.site)
         time.sleep(1)
         self._weigh()
+        crash(self.site)
         return self._late_memory
 
     def _remains(self) -> list[Json]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from .api import Api, Endpoint, Json, until
 from .kubelet import Kubelet
 from .ledger import Ledger
-from .objects import bare
+from .objects import bare, policy
 from .proxy import Proxy
 from .replicas import Replica, Service
 from .witness import Witness
@@ -49,6 +49,7 @@ class Site:
         self.proxy = Proxy(endpoint, self.witness, seed)
         self._numbers = itertools.count()
         self._grant("edit", {"kind": "Group", "name": "system:serviceaccounts"})
+        self.api.create(policy())
         self.namespaces = [self.new_namespace() for _ in range(3)]
         # Whoever starts in this one may have it deleted under them.
         self.exposed = self.new_namespace()
