@@ -68,9 +68,9 @@ releaseOnUninstall: true
 
 # Each serves admission, and one leads the controller. With more than one there is a PodDisruptionBudget.
 replicas: 2
-# Memory grows with the number of Spark pods and runs. There is no limit, since a kill would come at the busiest time.
+# This covers 30,000 Spark pods; see docs/performance.md. There is no limit, since a kill would come at the busiest time.
 resources:
-  requests: {cpu: 100m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 64Mi}
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
