@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -37,6 +38,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def program(text: str) -> Path:
+    path = Path(text).resolve()
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not an executable file")
+    return path
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("hack/chaos", description=__doc__)
     add = parser.add_argument
@@ -46,7 +54,7 @@ def arguments() -> argparse.Namespace:
     faults = partial(some_of, [*FAULTS, "none"])
     add("--faults", type=faults, default=list(FAULTS), help=f"none, or some of {', '.join(FAULTS)} (all)")
     add("--plant", action="store_true", help="then break each invariant, and fail unless the checker notices")
-    add("--binary", type=Path, metavar="FILE", help="the sparkwarden to test (a fresh debug build)")
+    add("--binary", type=program, metavar="FILE", help="the sparkwarden to test (a fresh debug build)")
     return parser.parse_args()
 
 
@@ -114,7 +122,7 @@ def main() -> int:
     options = arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     faults = [fault for fault in options.faults if fault != "none"]
-    binary = (options.binary or build()).resolve(strict=True)
+    binary = options.binary or build()
     folder, began, passed = Path(tempfile.mkdtemp(prefix="sparkwarden-chaos.")), time.monotonic(), False
     try:
         # The API server's own cache would answer a watch from before a compaction.
