@@ -75,6 +75,9 @@ def describe(soak: Soak, evidence: Evidence) -> None:
     stayed = {f"{thing['kind']}/{thing['metadata']['name']}" for thing in evidence.remains}
     print(f"Applications  {tally(Counter(app.kind for app in apps))}")
     print(f"              {sum(app.namespace in evidence.ledger.doomed for app in apps)} in deleted namespaces")
+    played = {(app.kind, app.fate) for app in apps}
+    if unplayed := Counter(kind for kind in soak.kinds for fate in FATES[kind] if (kind, fate) not in played):
+        print(f"              too few to play every fate; left out: {tally(unplayed)}")
     print(f"Attempts      {len(attempts)}, of which {sum(attempt.tracked for attempt in attempts)} were owed a record")
     print(f"Executors     {len(executors)}, of which {sum(it.held for it in executors)} carried the finalizer")
     print(f"Faults        {tally(Counter(soak.injected))}")

@@ -41,6 +41,7 @@ class Faults:
     def kill_both(self, chance: random.Random) -> None:
         with self._replicas:
             down_for = chance.uniform(1, 6)
+            until("both replicas to be up", lambda: all(replica.ready for replica in self.site.replicas))
             for replica in self.site.replicas:
                 replica.kill(down_for)
             time.sleep(down_for)
