@@ -4,7 +4,12 @@ mod report;
 mod rig;
 mod scenarios;
 
-use std::{path::PathBuf, process::ExitCode, time::Instant};
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Instant,
+};
 
 use anyhow::Context;
 use clap::{Parser, ValueEnum};
@@ -47,9 +52,10 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let create =
-        |path: &PathBuf| std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()));
-    let json = args.json.as_ref().map(create).transpose()?;
+    // A bad path fails at once, but earlier figures stay until there are new ones.
+    if let Some(path) = &args.json {
+        File::options().create(true).append(true).open(path).with_context(|| cannot_write(path))?;
+    }
     let options = Options { binary: args.binary, quick: args.quick };
     let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
     let (mut report, began) = (Report::new(args.quick), Instant::now());
@@ -70,8 +76,12 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     report.seconds = began.elapsed().as_secs();
     print!("{report}");
-    if let Some(file) = json {
-        serde_json::to_writer_pretty(file, &report)?;
+    if let Some(path) = args.json.filter(|_| report.has_figures()) {
+        fs::write(&path, serde_json::to_vec_pretty(&report)?).with_context(|| cannot_write(&path))?;
     }
     Ok(report.exit_code())
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

@@ -13,6 +13,16 @@ pub enum Target {
     None,
 }
 
+impl Target {
+    fn is_met_by(self, figure: f64) -> Option<bool> {
+        match self {
+            Self::AtMost(limit) => Some(figure <= limit),
+            Self::AtLeast(limit) => Some(figure >= limit),
+            Self::None => None,
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Row {
     measure: String,
@@ -42,14 +52,9 @@ impl Report {
     }
 
     pub fn add(&mut self, measure: impl Into<String>, figure: f64, unit: &'static str, target: Target, detail: String) {
-        let met = match target {
-            Target::AtMost(limit) => Some(figure <= limit),
-            Target::AtLeast(limit) => Some(figure >= limit),
-            Target::None => None,
-        };
-        let measure = measure.into();
-        eprintln!("    {measure}: {}{unit} ({detail})", rounded(figure));
-        self.rows.push(Row { measure, figure, unit, target, met, detail });
+        let row = Row { measure: measure.into(), figure, unit, target, met: target.is_met_by(figure), detail };
+        eprintln!("    {}: {}{unit} ({})", row.measure, row.shown(), row.detail);
+        self.rows.push(row);
     }
 
     pub fn broke(&mut self, error: String) {
@@ -60,6 +65,10 @@ impl Report {
     pub fn append(&mut self, other: Self) {
         self.rows.extend(other.rows);
         self.errors.extend(other.errors);
+    }
+
+    pub fn has_figures(&self) -> bool {
+        !self.rows.is_empty()
     }
 
     pub fn exit_code(&self) -> ExitCode {
@@ -78,6 +87,13 @@ fn rounded(figure: f64) -> String {
 }
 
 impl Row {
+    /// A near miss must not be rounded onto its target.
+    fn shown(&self) -> String {
+        let short = rounded(self.figure);
+        let looks_met = short.parse().is_ok_and(|figure| self.target.is_met_by(figure) == Some(true));
+        if looks_met && self.met == Some(false) { format!("{:.4}", self.figure) } else { short }
+    }
+
     fn cells(&self) -> [String; 5] {
         let target = match self.target {
             Target::AtMost(limit) => format!("≤ {limit}{}", self.unit),
@@ -85,7 +101,7 @@ impl Row {
             Target::None => String::new(),
         };
         let result = self.met.map_or("", |met| if met { "met" } else { "MISSED" });
-        [self.measure.clone(), target, rounded(self.figure) + self.unit, result.to_owned(), self.detail.clone()]
+        [self.measure.clone(), target, self.shown() + self.unit, result.to_owned(), self.detail.clone()]
     }
 }
 

@@ -100,6 +100,13 @@ impl Job {
         self.await_count("running", count).await
     }
 
+    /// With no grace, so that only a finalizer keeps them.
+    pub async fn delete_executors(&self, count: usize) -> Result<()> {
+        let delete =
+            async |number| self.api.delete(&format!("{}?gracePeriodSeconds=0", self.executor_path(number))).await;
+        each(count, CLIENTS, delete).await.map(drop)
+    }
+
     pub async fn await_count(&self, state: &str, count: usize) -> Result<()> {
         let counted = async || Ok(self.record().await?["status"]["executors"][state] == count);
         until(&format!("the run counts {count} {state} executors"), counted).await

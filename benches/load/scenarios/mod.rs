@@ -2,6 +2,7 @@
 
 mod applications;
 mod bystanders;
+mod growth;
 mod latency;
 mod release;
 mod replay;
@@ -20,6 +21,7 @@ pub enum Scenario {
     Writes,
     Bystanders,
     Scale,
+    Growth,
 }
 
 impl Scenario {
@@ -39,6 +41,7 @@ impl Scenario {
             Self::Applications => applications::run(options, report).await,
             Self::Bystanders => bystanders::run(options, report).await,
             Self::Scale => scale::run(options, report).await,
+            Self::Growth => growth::run(options, report).await,
         }
     }
 }

@@ -46,12 +46,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         bare.set_executor_status(number, None).await
     };
     each(count, CLIENTS, start).await?;
-    let delete_all = async |job: &Job| {
-        let delete =
-            async |number| job.api.delete(&format!("{}?gracePeriodSeconds=0", job.executor_path(number))).await;
-        each(count, CLIENTS, delete).await
-    };
-    delete_all(&bare).await?;
+    bare.delete_executors(count).await?;
 
     // Half before and half after, in case the machine's speed drifts.
     let (api, half) = (cluster.client(&cluster.token_of(Account::Plain).await?)?, count / 2);
@@ -61,7 +56,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         timed(each(half, CLIENTS, release)).await
     };
     warden.signal("STOP")?;
-    delete_all(&large).await?;
+    large.delete_executors(count).await?;
     let first_half = bare_loop(0).await?;
     warden.signal("CONT")?;
     let end_another = async |index: usize| {

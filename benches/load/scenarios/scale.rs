@@ -21,6 +21,8 @@ const SPARK_PODS: &str = "/api/v1/pods?labelSelector=spark-role+in+(driver,execu
 /// The same as Sparkwarden's.
 const BARE_PAGE: usize = 1000;
 const STARTS: usize = 3;
+/// For the cost of a pod at ten times the size. Linear growth gives 1 and quadratic 10; a quarter is left for noise.
+pub const LINEAR: Target = Target::AtMost(1.25);
 
 /// What one size of cluster cost.
 struct Cost {
@@ -87,12 +89,11 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Linear growth is a ratio of 1, and quadratic is 10. The target leaves a quarter for noise.
 fn report_growth(report: &mut Report, idle: f64, small: &Cost, large: &Cost) {
     let mut row = |what: &str, unit: &str, per_pod: &dyn Fn(&Cost) -> f64| {
         let measure = format!("{what} per pod, at {} / at {}", large.pods, small.pods);
         let (large, small) = (per_pod(large), per_pod(small));
-        report.add(measure, large / small, "×", Target::AtMost(1.25), format!("{large:.1} and {small:.1} {unit}"));
+        report.add(measure, large / small, "×", LINEAR, format!("{large:.1} and {small:.1} {unit}"));
     };
     row("Memory above idle", "KiB", &|cost| (cost.mebibytes - idle) * 1024.0 / cost.pods as f64);
     row("CPU to admit and track", "µs", &|cost| cost.cpu_to_admit * 1e6);
