@@ -1,5 +1,6 @@
 //! The controller. `plan` decides what to do about one run; `shell` feeds it and carries that out.
 
+mod ledger;
 pub mod plan;
 pub mod shell;
 #[cfg(test)]

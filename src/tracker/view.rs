@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use super::ledger::Entry;
 use crate::{
     api::{
         meta::{Kind, Meta, Ref, Uid},
@@ -42,6 +43,8 @@ pub struct View {
 pub struct Member {
     pub pod: Arc<Pod>,
     pub witnessed: Option<Order>,
+    /// Worked out once, because each plan looks up every ended executor of its run.
+    pub(super) entry: Entry,
     /// It has no finalizer but was seen alive, so its end is still to be counted. A restart forgets this.
     pub owed: bool,
     /// It has left the watch, and this is the last that was seen of it.
@@ -54,7 +57,8 @@ pub struct Member {
 
 impl Member {
     pub fn new(pod: Arc<Pod>) -> Self {
-        Self { witnessed: pod.order_shown(), pod, owed: false, gone: false, released: false, verified: false }
+        let (witnessed, entry) = (pod.order_shown(), Entry::of(&pod.meta.uid));
+        Self { pod, witnessed, entry, owed: false, gone: false, released: false, verified: false }
     }
 
     pub fn meta(&self) -> &Meta {

@@ -27,18 +27,23 @@ impl Space {
             .flat_map(|group| &group.pods)
             .filter_map(|uid| Some(&self.pods.get(uid)?.value.member))
     }
+
+    fn oldest_first(&self, run: &str) -> Vec<Member> {
+        let mut members: Vec<&Member> = self.members(run).collect();
+        members.sort_by_cached_key(|&member| (member.meta().created, &*member.meta().name));
+        members.into_iter().cloned().collect()
+    }
 }
 
 impl Store {
     pub fn view(&self, namespace: Arc<Meta>, scope: Scope, name: &Arc<str>, now: Moment) -> View {
         let space = self.spaces.get(&*namespace.name);
         let entry = space.and_then(|space| space.runs.get(name)).map(|entry| &entry.value);
-        let mut members: Vec<Member> = space.into_iter().flat_map(|space| space.members(name)).cloned().collect();
+        let members = space.map_or_else(Vec::new, |space| space.oldest_first(name));
         debug_assert_eq!(
             members.iter().filter(|it| it.is_live_executor()).count(),
             self.live_executors(&namespace.name, name)
         );
-        members.sort_unstable_by(|a, b| (a.meta().created, &a.meta().name).cmp(&(b.meta().created, &b.meta().name)));
         let config_map = match entry {
             Some(entry) => entry.run.spec.executor_config_map.as_deref(),
             None => members.first().filter(|_| is_session_name(name)).and_then(|member| member.pod.conf_map.as_deref()),

@@ -3,6 +3,8 @@
 //! One write adds an ended executor to the counters and to the ledger. Only then does its finalizer come off, and only
 //! once the watch shows that does it leave the ledger. So a held pod is counted if and only if it is in the ledger.
 
+use std::collections::BTreeSet;
+
 use super::Draft;
 use crate::{
     api::{
@@ -16,8 +18,11 @@ use crate::{
         pod::Pod,
     },
     telemetry::note::{Note, Topic},
-    text::{clip, digest},
-    tracker::view::{Member, Question},
+    text::clip,
+    tracker::{
+        ledger::Entry,
+        view::{Member, Question},
+    },
 };
 
 const LEDGER_LENGTH: usize = 128;
@@ -30,10 +35,6 @@ pub enum ExecutorEnd {
     Removed,
 }
 
-fn ledger_entry(pod: &Meta) -> String {
-    digest(&[pod.uid.as_str()], 16)
-}
-
 /// Whether the pod itself says that it may not have been counted. On one that the webhook missed, our label is the mark.
 fn looks_uncounted(pod: &Meta, run: &str) -> bool {
     pod.held || pod.run_label() != Some(run)
@@ -43,9 +44,8 @@ fn is_unsettled(executor: &Member, run: &str) -> bool {
     executor.owed || (!executor.gone && looks_uncounted(executor.meta(), run))
 }
 
-pub(super) fn is_counted(executor: &Member, run: &str, status: &RunStatus) -> bool {
-    !executor.is_live()
-        && (!is_unsettled(executor, run) || status.ledger.counted.contains(&ledger_entry(executor.meta())))
+pub(super) fn is_counted(executor: &Member, run: &str, ledger: &BTreeSet<Entry>) -> bool {
+    !executor.is_live() && (!is_unsettled(executor, run) || ledger.contains(&executor.entry))
 }
 
 impl Draft<'_> {
@@ -57,36 +57,34 @@ impl Draft<'_> {
         self.status.executors.running = (live.len() - pending) as i64;
 
         let unsettled = ended.into_iter().filter(|executor| is_unsettled(executor, &view.name));
-        let (listed, mut fresh): (Vec<_>, Vec<_>) = unsettled
-            .map(|executor| (ledger_entry(executor.meta()), executor))
-            .partition(|(entry, _)| self.status.ledger.counted.contains(entry));
+        let entries = Entry::all_in(&self.status.ledger);
+        let (listed, mut fresh): (Vec<_>, Vec<_>) = unsettled.partition(|executor| entries.contains(&executor.entry));
         // After a change of leader, the ledger can be ahead of this cache.
         let behind = view.pods_version < self.status.ledger.pods_version;
         let before = self.status.ledger.counted.clone();
         if !behind {
-            self.status.ledger.counted.retain(|entry| listed.iter().any(|(listed, _)| listed == entry));
+            let listed: BTreeSet<Entry> = listed.iter().map(|executor| executor.entry).collect();
+            self.status.ledger.counted.retain(|stored| Entry::parse(stored).is_some_and(|it| listed.contains(&it)));
         }
         let room = LEDGER_LENGTH.saturating_sub(self.status.ledger.counted.len());
         self.plan.overflow = fresh.len() > room;
-        fresh.sort_by_cached_key(|(_, executor)| executor.end().map(|end| end.time));
+        fresh.sort_by_cached_key(|executor| executor.end().map(|end| end.time));
         fresh.truncate(room);
 
         if behind {
-            let unchecked = fresh
-                .iter()
-                .map(|(_, executor)| executor.meta())
-                .filter(|meta| !view.evidence.pods.contains_key(&meta.uid));
+            let unchecked =
+                fresh.iter().map(|executor| executor.meta()).filter(|meta| !view.evidence.pods.contains_key(&meta.uid));
             let unchecked: Vec<_> = unchecked.map(Meta::reference).collect();
             if !unchecked.is_empty() {
                 return Err(Question::Pods(unchecked));
             }
-            fresh.retain(|(_, executor)| {
+            fresh.retain(|executor| {
                 let current = view.evidence.pods.get(&executor.meta().uid).and_then(Option::as_ref);
                 executor.owed || current.is_some_and(|pod| looks_uncounted(&pod.meta, &view.name))
             });
         }
-        for (entry, executor) in fresh {
-            self.status.ledger.counted.push(entry);
+        for executor in fresh {
+            self.status.ledger.counted.push(executor.entry.to_string());
             let end = executor.end().unwrap_or(End { outcome: Outcome::Deleted, code: None, time: self.now });
             self.count(&executor.pod, end);
         }

@@ -9,17 +9,18 @@ use crate::{
     },
     settings::Scope,
     spark::{identity::run_labels, role::Role},
-    tracker::view::Member,
+    tracker::{ledger::Entry, view::Member},
 };
 
 impl Draft<'_> {
     pub(super) fn mark_pods(&mut self) {
         let labels = run_labels(&self.view.name, &self.run.spec.submitter);
+        let ledger = Entry::all_in(&self.status.ledger);
         let mut actions = Vec::new();
         for member in self.cast.pods() {
             let (role, recorded) = match member.pod.role {
                 Some(Role::Driver) => (Role::Driver, self.status.is_final()),
-                _ => (Role::Executor, is_counted(member, &self.view.name, &self.status)),
+                _ => (Role::Executor, is_counted(member, &self.view.name, &ledger)),
             };
             if recorded && (member.gone || member.owed) {
                 actions.push(Action::Settle(member.meta().uid.clone()));

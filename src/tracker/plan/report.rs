@@ -14,7 +14,7 @@ use crate::{
         run::{Phase, RunStatus, SparkRun},
     },
     telemetry::note::{Note, Topic},
-    tracker::view::View,
+    tracker::{ledger::Entry, view::View},
 };
 
 /// How long the line waits for leftover executors that we are failing to delete.
@@ -50,8 +50,9 @@ impl Draft<'_> {
 }
 
 fn charge_the_uncounted(status: &mut RunStatus, cast: &Cast, view: &View, now: Moment) {
+    let ledger = Entry::all_in(&status.ledger);
     for executor in &cast.executors {
-        if !is_counted(executor, &view.name, status) {
+        if !is_counted(executor, &view.name, &ledger) {
             charge(status, &executor.pod, executor.end().map_or(now, |end| end.time));
         }
     }
