@@ -1,11 +1,13 @@
 //! What goes when, once a run is final. Every delete of a workload is decided here, on the word of a uid.
 
+use std::collections::HashSet;
+
 use super::{Action, Draft, POLL, Removal, Rule};
 use crate::{
     api::{
         duration::Span,
         keys,
-        meta::{Kind, Meta},
+        meta::{Kind, Meta, Uid},
         moment::Moment,
         reason::Reason,
         run::{Condition, Mode, Phase},
@@ -187,11 +189,14 @@ impl<'a> Draft<'a> {
             return true;
         }
         let rule = if self.plan.backlog { Rule::Backlog } else { rule };
+        let amended = self.plan.actions.iter().filter_map(|action| match action {
+            Action::Amend(amendment) => Some(amendment.object.uid.clone()),
+            _ => None,
+        });
+        let amended: HashSet<Uid> = amended.collect();
         for (kind, meta) in objects {
             let removal = Removal { kind, object: meta.reference(), version: meta.version, rule };
-            let releasing = self.plan.actions.iter().any(
-                |action| matches!(action, Action::Amend(amendment) if meta.held && amendment.object == removal.object),
-            );
+            let releasing = meta.held && amended.contains(&meta.uid);
             match self.view.scope {
                 _ if self.plan.backlog && !self.settings.clean_backlog => {}
                 Scope::Managed if !releasing => self.plan.actions.push(Action::Delete(removal)),
