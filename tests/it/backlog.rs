@@ -90,7 +90,8 @@ fn scan_needs_no_install_and_installing_deletes_nothing_old() {
 
 #[test]
 fn a_large_backlog_goes_at_a_bounded_rate_while_new_jobs_are_served() {
-    const DRIVERS: usize = 2000;
+    // Three pages of a list.
+    const DRIVERS: usize = 2100;
     const RATE: usize = 100;
     let mut lab = Lab::on(Plane::disposable(false));
     std::thread::scope(|scope| {

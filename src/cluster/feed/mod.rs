@@ -1,13 +1,13 @@
 //! A list and then a watch of one kind, as one sequence of changes.
 //!
 //! kube's watcher holds each page of a list three times over before it parses any, which is more memory than thousands
-//! of cached pods take. Here a page is parsed as it arrives.
+//! of cached pods take. Here a page is parsed as it arrives, while the API server prepares the next.
 
 mod page;
 
 use std::{fmt::Debug, pin::Pin, time::Duration};
 
-use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt, stream::BoxStream};
+use futures::{AsyncBufRead, AsyncBufReadExt, FutureExt, StreamExt, future::RemoteHandle, stream::BoxStream};
 use kube::{
     Resource, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
@@ -37,10 +37,15 @@ pub struct Feed<K> {
     state: State<K>,
 }
 
+type Body = Pin<Box<dyn AsyncBufRead + Send>>;
+/// A page that has been asked for. Dropping it ends the request.
+type Coming = RemoteHandle<Result<Body, ApiError>>;
+
 enum State<K> {
     Start,
-    BeforePage { token: Option<String> },
-    InPage { page: Page, body: Pin<Box<dyn AsyncBufRead + Send>> },
+    BeforeList,
+    BeforePage(Coming),
+    InPage { page: Page, body: Body, next: Option<Coming> },
     BeforeWatch { version: String },
     Watching { version: String, events: BoxStream<'static, kube::Result<WatchEvent<K>>> },
 }
@@ -58,7 +63,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
     pub async fn next(&mut self) -> Result<Change<K>, ApiError> {
         loop {
             let step = self.step().await;
-            if step.is_err() && matches!(self.state, State::BeforePage { .. } | State::InPage { .. }) {
+            if step.is_err() && !matches!(self.state, State::BeforeWatch { .. } | State::Watching { .. }) {
                 self.list_again();
             }
             if let Some(change) = step? {
@@ -69,28 +74,31 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
 
     async fn step(&mut self) -> Result<Option<Change<K>>, ApiError> {
         let (state, change) = match &mut self.state {
-            State::Start => (State::BeforePage { token: None }, Some(Change::Listing)),
-            State::BeforePage { token } => {
-                let params = ListParams { continue_token: token.take(), ..ListParams::default() };
-                let (params, all) = (params.labels(&self.selector).limit(PAGE), Request::new(K::url_path(&(), None)));
-                let request = if K::metadata_api() { all.list_metadata(&params) } else { all.list(&params) }?;
-                let body = within(LIST_SILENCE, self.client.request_stream(request)).await??;
-                (State::InPage { page: Page::default(), body: Box::pin(body) }, None)
+            State::Start => (State::BeforeList, Some(Change::Listing)),
+            State::BeforeList => (State::BeforePage(ask_for_page::<K>(&self.client, &self.selector, None)?), None),
+            State::BeforePage(coming) => {
+                (State::InPage { page: Page::default(), body: coming.await?, next: None }, None)
             }
-            State::InPage { page, body } => match page.next()? {
-                Step::Item(object) => return Ok(Some(Change::Put(object))),
-                Step::Hungry => {
-                    let bytes = within(LIST_SILENCE, body.fill_buf()).await?;
-                    let length = page.feed(bytes.map_err(|error| ApiError::Unreachable(error.to_string()))?);
-                    body.consume_unpin(length);
-                    return Ok(None);
+            State::InPage { page, body, next } => {
+                let step = page.next()?;
+                if let Some(token) = page.take_token() {
+                    *next = Some(ask_for_page::<K>(&self.client, &self.selector, Some(token))?);
                 }
-                Step::End(list) => match (list.continue_.filter(|token| !token.is_empty()), list.resource_version) {
-                    (token @ Some(_), _) => (State::BeforePage { token }, None),
-                    (None, Some(version)) => (State::BeforeWatch { version }, Some(Change::Listed)),
-                    (None, None) => return Err(ApiError::Stuck("a list came with no resourceVersion".into())),
-                },
-            },
+                match step {
+                    Step::Item(object) => return Ok(Some(Change::Put(object))),
+                    Step::Hungry => {
+                        let bytes = within(LIST_SILENCE, body.fill_buf()).await?;
+                        let length = page.feed(bytes.map_err(|error| ApiError::Unreachable(error.to_string()))?);
+                        body.consume_unpin(length);
+                        return Ok(None);
+                    }
+                    Step::End { version } => match (next.take(), version) {
+                        (Some(coming), _) => (State::BeforePage(coming), None),
+                        (None, Some(version)) => (State::BeforeWatch { version }, Some(Change::Listed)),
+                        (None, None) => return Err(ApiError::Stuck("a list came with no resourceVersion".into())),
+                    },
+                }
+            }
             State::BeforeWatch { version } => {
                 let (all, params) =
                     (kube::Api::all(self.client.clone()), WatchParams::default().labels(&self.selector));
@@ -107,6 +115,21 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
         self.state = state;
         Ok(change)
     }
+}
+
+/// Sends the request at once. The body waits in the connection until it is read.
+fn ask_for_page<K: Resource<DynamicType = ()>>(
+    client: &kube::Client,
+    selector: &str,
+    continue_token: Option<String>,
+) -> Result<Coming, ApiError> {
+    let params = ListParams { continue_token, ..ListParams::default() }.labels(selector).limit(PAGE);
+    let (client, all) = (client.clone(), Request::new(K::url_path(&(), None)));
+    let request = if K::metadata_api() { all.list_metadata(&params) } else { all.list(&params) }?;
+    let call = async move { Ok(Box::pin(within(LIST_SILENCE, client.request_stream(request)).await??) as Body) };
+    let (call, coming) = call.remote_handle();
+    tokio::spawn(call);
+    Ok(coming)
 }
 
 /// Moves `version` on to the event's.

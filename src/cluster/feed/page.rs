@@ -33,7 +33,9 @@ pub enum Step<T> {
     /// Call `feed`.
     Hungry,
     /// Comes only after the whole of a well-formed page, because what a list lacks is taken to be deleted.
-    End(ListMeta),
+    End {
+        version: Option<String>,
+    },
 }
 
 impl Page {
@@ -44,10 +46,15 @@ impl Page {
         bytes.len()
     }
 
+    /// What to ask for the next page with, once that has been read.
+    pub fn take_token(&mut self) -> Option<String> {
+        self.meta.continue_.take().filter(|token| !token.is_empty())
+    }
+
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Step<T>, Error> {
         while self.ended || (self.buffer.len() >= self.wanted && self.place != Place::After) {
             if self.place == Place::After {
-                return Ok(Step::End(std::mem::take(&mut self.meta)));
+                return Ok(Step::End { version: self.meta.resource_version.take() });
             }
             match self.advance() {
                 Ok(Some(item)) => return Ok(Step::Item(item)),
@@ -112,7 +119,7 @@ mod tests {
         loop {
             match page.next()? {
                 Step::Item(item) => items.push(item),
-                Step::End(meta) => return Ok((items, meta.continue_, peak)),
+                Step::End { .. } => return Ok((items, page.take_token(), peak)),
                 Step::Hungry => {
                     page.feed(pieces.next().unwrap_or_default());
                     peak = peak.max(page.buffer.len());
