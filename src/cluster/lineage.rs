@@ -66,17 +66,16 @@ impl Cache {
 
     /// The name of the run for an executor that the webhook did not place.
     pub async fn home_of(&self, executor: &Pod) -> Result<String, ApiError> {
-        let meta = &executor.meta;
-        Ok(
-            match self
-                .parent(meta, executor.conf_map.as_deref(), None, meta.submitter.as_deref().unwrap_or_default())
-                .await?
-            {
-                Parent::Driver { run, .. } => run.to_string(),
-                Parent::Client { session, .. } => self.current_run(&meta.namespace, &session),
-                Parent::Gone => no_run(meta),
-            },
-        )
+        let (meta, config_map) = (&executor.meta, executor.conf_map.as_deref());
+        let user = meta.submitter.as_deref().unwrap_or_default();
+        let session = match (self.parent(meta, config_map, None, user).await?, host_we_added(meta)) {
+            (Parent::Driver { run, .. }, _) => return Ok(run.to_string()),
+            (Parent::Client { session, .. }, _) => session,
+            (Parent::Gone, Some(host)) => Session::new(meta, config_map, host.uid.as_str()),
+            (Parent::Gone, None) => return Ok(no_run(meta)),
+        };
+        let runs = self.read(|store| store.session_runs(&meta.namespace, &session));
+        Ok(session.home_of(executor, runs.iter().map(|run| &**run)))
     }
 
     pub fn current_run(&self, namespace: &str, session: &Session) -> String {
@@ -113,6 +112,11 @@ impl Cache {
             None => Ok(direct),
         }
     }
+}
+
+/// A pod that is gone cannot say whether it was a driver. But Spark names a driver as the controller, and we never do.
+fn host_we_added(executor: &Meta) -> Option<&Ref> {
+    executor.owner(Kind::Pod).filter(|_| executor.held && !executor.owners.iter().any(|owner| owner.controller))
 }
 
 pub fn allocator_link(executor: &Meta) -> Option<(Kind, &Ref)> {

@@ -11,6 +11,7 @@ use crate::{
     api::{
         keys,
         meta::{LabelMap, Meta, Ref},
+        reason::Reason,
         run::{Mode, RunSpec, SparkRun},
     },
     text::{clip, digest, label_value},
@@ -84,6 +85,19 @@ impl Session {
         }
         if next == 1 { self.0.clone() } else { format!("{}-{next}", self.0) }
     }
+
+    /// The name of the run for an executor that is found late, perhaps after the end of the run that it was part of.
+    pub fn home_of<'a>(&self, executor: &Pod, runs: impl Iterator<Item = &'a SparkRun> + Clone) -> String {
+        let took_part = |run: &'a SparkRun| {
+            let status = run.status.as_ref().filter(|status| status.is_final())?;
+            let end = status.finish_time.filter(|end| executor.meta.created <= *end)?;
+            // Any other live executor may be of a session that goes on, and a final run would clean it up.
+            let lost_its_host = status.reason == Some(Reason::HostGone)
+                && run.spec.host.as_ref().is_some_and(|host| executor.meta.is_owned_by(&host.uid));
+            (!executor.is_live() || lost_its_host).then(|| (end, run.name()))
+        };
+        runs.clone().filter_map(took_part).min().map_or_else(|| self.current(runs), |(_, name)| name.to_owned())
+    }
 }
 
 /// The labels that every object of a run carries.
@@ -141,8 +155,11 @@ pub fn new_run(namespace: &str, name: &str, spec: RunSpec, labels: LabelMap) -> 
 mod tests {
     use super::*;
     use crate::{
-        api::run::{Phase, RunStatus},
-        fixtures::{driver, executor},
+        api::{
+            meta::Kind,
+            run::{Phase, RunStatus},
+        },
+        fixtures::{PodJson, at, driver, executor},
     };
 
     #[test]
@@ -151,6 +168,24 @@ mod tests {
         assert_eq!(named("Daily_ETL.v2"), "daily-etl-v2-ffe9aaeaa2");
         assert_eq!(named(""), "spark-ffe9aaeaa2");
         assert!(!is_session_name(&named("client")));
+    }
+
+    #[test]
+    fn an_executor_that_is_found_late_joins_the_run_that_it_was_part_of() {
+        let born =
+            |second| executor(1).edit(|pod| pod["metadata"]["creationTimestamp"] = serde_json::json!(at(second)));
+        let hosted = |second| born(second).owned_by("v1", "Pod", "notebook");
+        let session = Session::new(&born(0).build().meta, Some("conf"), "");
+        let host = hosted(0).build().meta.owner(Kind::Pod).cloned();
+        let runs = [("", Reason::HostGone, 10), ("-2", Reason::Stopped, 20)].map(|(suffix, reason, end)| {
+            let (phase, reason, finish_time) = (Some(Phase::Ended), Some(reason), Some(at(end)));
+            let spec = RunSpec { host: host.clone(), ..RunSpec::default() };
+            let status = Some(RunStatus { phase, reason, finish_time, ..RunStatus::default() });
+            SparkRun { status, ..SparkRun::new(&format!("{}{suffix}", session.stem()), spec) }
+        });
+        let suffix = |pod: PodJson| session.home_of(&pod.build(), runs.iter()).split_off(session.stem().len());
+        assert_eq!([10, 11, 21].map(|second| suffix(born(second).exited(1, 30))), ["", "-2", "-3"]);
+        assert_eq!([born(5), hosted(5), hosted(15)].map(|pod| suffix(pod.running())), ["-3", "", "-3"]);
     }
 
     #[test]

@@ -96,6 +96,28 @@ fn a_session_whose_run_was_never_created_is_recorded_from_its_held_executors() {
 }
 
 #[test]
+fn held_executors_with_no_label_share_one_record_though_their_host_went_first() {
+    let mut lab = Lab::start(&[]);
+    let notebook = lab.create(plain_pod("notebook"));
+    lab.kill();
+    // As a webhook admits them that cannot look up their sender.
+    let [first, second] = ["e1", "e2"].map(|name| {
+        let hosted =
+            executor(name, "s").owned_by(&notebook).with("/metadata/ownerReferences/0/controller", Value::Null);
+        lab.create(hosted.with("/metadata/finalizers", json!(["sparkwarden.io/record-outcome"])))
+    });
+    lab.tenant.delete(&notebook);
+    for pod in [&first, &second] {
+        lab.tenant.delete(pod);
+    }
+    lab.serve(&[]);
+    lab.await_gone(&[&first, &second]);
+    let runs = lab.runs();
+    assert_eq!(runs.len(), 1, "{runs:?}");
+    assert_has(&runs[0]["status"], json!({"phase": "Ended", "reason": "HostGone", "executors": {"removed": 2}}));
+}
+
+#[test]
 fn deleting_a_live_sessions_config_map_kills_no_running_executor() {
     let lab = Lab::start(&EAGER);
     let (config_map, executor) = session(&lab, &lab.create(plain_pod("notebook")), "s", "e");

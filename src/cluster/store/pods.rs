@@ -38,8 +38,10 @@ impl Store {
         let new_image = member.pod.images != pod.images;
         member.update(Arc::clone(&pod));
         member.owed = tracking && !pod.meta.held && (member.owed || pod.is_live());
-        // After that, a changed label does not move it.
-        if former.is_none() {
+        // A changed label moves no pod that the controller has filed. A standby learns from it what the leader decided.
+        let movable = !tracking || entry.value.home.is_none();
+        if former.as_ref().is_none_or(|former| movable && former.meta.run_label() != pod.meta.run_label()) {
+            entry.value.member.verified = false;
             let labelled = pod.meta.run_label().filter(|name| is_run_name(name));
             let home = space.run_of_driver.get(uid).cloned().or(labelled.map(Into::into));
             space.file(uid, home.or_else(|| own_run(&pod)));
@@ -215,6 +217,25 @@ mod tests {
 
     fn of_run(pod: PodJson) -> Pod {
         pod.label(keys::RUN, "etl-1").build()
+    }
+
+    #[test]
+    fn a_standby_files_a_pod_where_the_leader_put_it_and_a_leader_ignores_the_change() {
+        let unplaced = || executor(1).build();
+        let copied = || executor(1).label(keys::RUN, "other-1").build();
+        for (tracking, first, expected) in [
+            (false, unplaced(), "etl-1"),
+            (false, copied(), "etl-1"),
+            (true, unplaced(), "etl-1"),
+            (true, copied(), "other-1"),
+        ] {
+            let (mut store, uid) = (Store::new(usize::MAX), first.meta.uid.clone());
+            store.set_tracking(tracking);
+            store.put_pod(first);
+            store.put_pod(of_run(executor(1)));
+            assert_eq!(store.home(NAMESPACE, &uid).as_deref(), Some(expected));
+            assert_eq!(store.live_executors(NAMESPACE, expected), 1);
+        }
     }
 
     #[test]
