@@ -101,7 +101,10 @@ class Kubelet:
             self.pods.pop(name(pod), None)
             return
         self.pods[name(pod)] = pod
-        if is_deleted(pod) and pod["metadata"].get("deletionGracePeriodSeconds") and uid(pod) not in self._reaping:
+        graceful = pod["metadata"].get("deletionGracePeriodSeconds")
+        # An API server that is killed in mid-delete leaves the pod marked, and its kubelet finishes the job.
+        cut_short = pod["status"]["phase"] in ("Succeeded", "Failed") and not pod["metadata"].get("finalizers")
+        if is_deleted(pod) and (graceful or cut_short) and uid(pod) not in self._reaping:
             self._reaping.add(uid(pod))
             # It refuses work once the soak is over.
             with suppress(RuntimeError):
