@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from .api import Refused, Stalled
-from .check import CRASH, INVARIANTS, MEMORY, Evidence, Finding, check
+from .check import CRASH, INVARIANTS, MEMORY, Evidence, Finding, check, inspected
 from .check_archive import Archive
 from .check_policy import changes, enlarged
 from .check_queue import QUEUE_INVARIANTS, cases, refused_promises
@@ -89,6 +89,9 @@ def describe(soak: Soak, evidence: Evidence) -> None:
     print(f"Archive       {Archive(evidence.archived, evidence.witness).describe()}")
     print(f"Runs changed  {tally(changes(evidence.witness))}")
     print(f"              {enlarged(evidence.witness)} executors were enlarged")
+    print(f"Inspected     {inspected(evidence.witness)} runs have figures from their drivers")
+    if connects := evidence.ledger.connects:
+        print(f"Connect       {len(connects)} SparkConnects had {sum(len(it.servers) for it in connects)} servers")
     print(f"Faults        {tally(Counter(soak.injected))}")
     print(f"The proxy saw {tally(soak.site.proxy.injected)}")
     print(f"Memory        {evidence.early_memory:.1f} MiB early, {max(evidence.late_memory.values()):.1f} MiB late")

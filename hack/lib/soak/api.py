@@ -19,6 +19,7 @@ GROUPS = {
     "SparkPolicy": "sparkwarden.io/v1alpha1",
     "SparkApplication": "sparkoperator.k8s.io/v1beta2",
     "ScheduledSparkApplication": "sparkoperator.k8s.io/v1beta2",
+    "SparkConnect": "sparkoperator.k8s.io/v1alpha1",
     "PodDisruptionBudget": "policy/v1",
     "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 }

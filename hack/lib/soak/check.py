@@ -34,6 +34,8 @@ MEMORY_ALLOWANCE = 5
 # How many applications' worth of pods one fault may keep from the webhook, and the share that none may.
 MISSED_PER_FAULT = 3
 LEAST_HELD = 0.25
+# Of so many drivers, some live long enough to be inspected.
+SURELY_INSPECTED = 20
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,24 @@ def check(evidence: Evidence) -> list[Finding]:
         problems += check_schedule(schedule, evidence.ledger, evidence.witness, evidence.faults)
         findings += [Finding(invariant, schedule.name, f"({schedule.policy}) {text}") for invariant, text in problems]
 
+    for connect in evidence.ledger.connects:
+        problems = [(LIVE_POD, what) for what in connect.lost] + [(CRASH, connect.stalled)] * bool(connect.stalled)
+        findings += [Finding(invariant, connect.name, f"(SparkConnect) {text}") for invariant, text in problems]
+    if sum(app.kind != "client" for app in evidence.ledger.apps) >= SURELY_INSPECTED and not inspected(
+        evidence.witness
+    ):
+        findings.append(Finding(CRASH, "inspection", "no run has figures from its driver"))
+
     for replica, late in evidence.late_memory.items():
         if late > evidence.early_memory + MEMORY_ALLOWANCE:
             findings.append(Finding(MEMORY, replica, f"from {evidence.early_memory:.1f} to {late:.1f} MiB"))
     findings += [Finding(CRASH, replica, how) for replica, crashes in evidence.crashes.items() for how in crashes]
     return findings
+
+
+def inspected(witness: Witness) -> int:
+    """How many runs have figures from their drivers."""
+    return sum(bool(run.in_order()[-1].get("efficiency", {}).get("answers")) for run in witness.runs.values())
 
 
 def check_remains(ledger: Ledger, remains: list[Json]) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 from .api import BROKEN, Api, Json, Refused, collection, is_deleted, name, path_of, uid
-from .objects import NODE, is_gated
+from .objects import NODE, is_gated, label
 from .witness import Witness
 
 SIGTERM = 143
@@ -31,8 +31,8 @@ def states(pod: Json) -> list[Json]:
 
 
 class Kubelet:
-    def __init__(self, api: Api, witness: Witness) -> None:
-        self._api, self._witness = api, witness
+    def __init__(self, api: Api, witness: Witness, driver_address: str) -> None:
+        self._api, self._witness, self._driver_address = api, witness, driver_address
         # Enough that none waits for another: a rerun waits for its last driver to be reaped.
         self._reapers = ThreadPoolExecutor(64)
         self._reaping: set[str] = set()
@@ -53,11 +53,14 @@ class Kubelet:
         with suppress(Refused):
             self._api.call("POST", f"{path_of(pod)}/binding", binding)
 
-    def start(self, pod: Json) -> Json | None:
+    def start(self, pod: Json, status: Json | None = None) -> Json | None:
         # The API server would store the status, but no real kubelet is ever given such a pod.
         if is_gated(pod):
             raise ValueError(f"{name(pod)} is gated, and cannot be started")
-        return self._report(pod, [{"running": {"startedAt": now()}}] * len(pod["spec"]["containers"]))
+        # A host gets no address, because the inspector would try ports on it that are not the soak's.
+        if label(pod, "spark-role") == "driver":
+            status = {"podIP": self._driver_address, "podIPs": [{"ip": self._driver_address}], **(status or {})}
+        return self._report(pod, [{"running": {"startedAt": now()}}] * len(pod["spec"]["containers"]), status)
 
     def exit(self, pod: Json, code: int, reason: str = "", status: Json | None = None) -> Json | None:
         """Ends the first container. A sidecar runs on."""

@@ -141,9 +141,22 @@ class Schedule:
 
 
 @dataclass
+class Connect:
+    """A SparkConnect."""
+
+    name: str
+    # The uid of each server pod.
+    servers: list[str] = field(default_factory=list)
+    # What was found deleted though nothing had called for a replacement.
+    lost: list[str] = field(default_factory=list)
+    stalled: str = ""
+
+
+@dataclass
 class Ledger:
     apps: list[App] = field(default_factory=list)
     schedules: list[Schedule] = field(default_factory=list)
+    connects: list[Connect] = field(default_factory=list)
     # When each deleted namespace was deleted.
     doomed: dict[str, float] = field(default_factory=dict)
     # By namespace.

@@ -210,3 +210,9 @@ def schedule(record: Schedule) -> Json:
         "template": application(record.namespace, record.name, 0, USUAL_DEMAND)["spec"],
     }
     return {**bare("ScheduledSparkApplication", record.namespace, record.name), "spec": spec}
+
+
+def connect(namespace: str, title: str) -> Json:
+    template = {"spec": {"serviceAccountName": "spark", "schedulerName": NO_SCHEDULER}}
+    spec = {"sparkVersion": "4.0.1", "image": IMAGE, "server": {"template": template}, "executor": {"instances": 1}}
+    return {**bare("SparkConnect", namespace, title), "spec": spec}

@@ -13,6 +13,7 @@ from typing import Callable
 from .api import Json, Stalled, name, until
 from .check import LEAK, STUCK, Evidence, check_remains
 from .check_queue import PARKED
+from .connect import Operator
 from .faults import FAULTS, Faults, schedule
 from .ledger import App, Queue, Schedule
 from .plants import PLANTS, Plant, bloat, crash
@@ -88,6 +89,8 @@ class Soak:
         # What a schedule keeps is no leak, so this is not a tenant's namespace.
         self.scheduled = site.new_namespace("scheduled-") if "application" in kinds else ""
         self._timekeepers = Crew(len(SCHEDULES) + len(SCHEDULE_PLANTS))
+        self._connected = site.new_namespace() if "application" in kinds else ""
+        self._operators = Crew(1)
         self._early = True
         self._early_memory = 0.0
         self._late_memory = {replica.title: 0.0 for replica in site.replicas}
@@ -121,6 +124,8 @@ class Soak:
         over = threading.Event()
         for policy, interval, kept in SCHEDULES if self.scheduled else []:
             self._keep_time(Timekeeper, Schedule(policy.lower(), self.scheduled, policy, interval, kept), over)
+        if self._connected:
+            self._operators.start(Operator(site, self._connected, self.seed, over).play)
         # Dealt from a shuffled deck, so that even a short run has every fate.
         deck: list[tuple[str, str]] = []
         for number in range(applications):
@@ -172,6 +177,7 @@ class Soak:
         site = self.site
         self._players.finish()
         self._timekeepers.finish()
+        self._operators.finish()
         say(f"{time.strftime('%H:%M:%S')} waiting for the last clean-up")
 
         def is_clean() -> bool:
@@ -206,7 +212,7 @@ class Soak:
 
     def _remains(self) -> list[Json]:
         kinds = ["Pod", "ConfigMap", "Service", "PodDisruptionBudget", "SparkRun"]
-        kinds += ["SparkApplication"] * ("application" in self.kinds)
+        kinds += ["SparkApplication", "SparkConnect"] * ("application" in self.kinds)
         things = [thing for kind in kinds for thing in self.site.api.items(kind)]
         for thing in things:
             self.site.witness.saw(thing)

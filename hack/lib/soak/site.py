@@ -15,6 +15,7 @@ from pathlib import Path
 
 from . import chart
 from .api import Api, Endpoint, Json, Refused, collection, path_of, until
+from .driver_ui import DriverUi
 from .kubelet import Kubelet
 from .ledger import Ledger, Queue
 from .objects import QUEUE, bare, is_held, plain_pod, policy, queue_policy, quota, rescue_policy
@@ -34,6 +35,8 @@ CLOCKS = {
     "sidecar-grace": 2,
     "abandoned-grace": 4,
     "keep-records": 8,
+    "inspect-interval": 1,
+    "idle-after": 1,
     # Above the 3 s that each of a pod's two webhook calls may take.
     "unclaimed-grace": 12,
 }
@@ -47,7 +50,7 @@ class Site:
         endpoint = Endpoint(int(port), ssl.create_default_context(cafile=pki / "ca.crt"))
         self.api = Api(endpoint, (pki / "admin.token").read_text().strip())
         self.ledger, self.witness = Ledger(), Witness()
-        self.kubelet = Kubelet(self.api, self.witness)
+        self.kubelet = Kubelet(self.api, self.witness, DriverUi().address)
         self.proxy = Proxy(endpoint, self.witness, seed)
         self._numbers = itertools.count()
         self._grant("edit", {"kind": "Group", "name": "system:serviceaccounts"})
