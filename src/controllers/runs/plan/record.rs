@@ -3,14 +3,18 @@
 use super::{Action, Delete, Draft, Plan, Rule};
 use crate::{
     api::{
+        duration::HumanDuration,
         meta::Kind,
         reason::Reason,
         run::{Phase, SparkRun},
         time::UnixSeconds,
     },
-    controllers::runs::view::Lookup,
+    controllers::runs::view::{Lookup, RunPod},
     settings::Settings,
 };
+
+/// How long pods go without a record while a swept one lingers, as it does under someone else's finalizer.
+const SWEEP_PATIENCE: HumanDuration = HumanDuration::from_secs(300);
 
 impl Draft<'_> {
     /// Reads the configuration while it is there: its ConfigMap goes with the driver.
@@ -45,9 +49,11 @@ impl Draft<'_> {
     }
 
     /// A SparkApplication's driver can be sent again just as its unclaimed run is swept. Starting that record would
-    /// count the attempt twice. A pod that has ended cannot wait, because it may be what holds the record.
-    pub(super) fn leaves_pods_to_next_record(&self) -> bool {
-        self.status.phase.is_none() && self.run.is_being_deleted() && self.view.pods.iter().all(|pod| pod.is_live())
+    /// count the attempt twice. A deleted pod cannot wait, because it may be what holds the record.
+    pub(super) fn leaves_pods_to_next_record(&mut self) -> bool {
+        let Some(deleted) = self.run.metadata.deletion_timestamp.as_ref().map(UnixSeconds::from) else { return false };
+        let can_wait = |pod: &RunPod| pod.is_live() || (!pod.gone && pod.meta().deletion.is_none());
+        self.status.phase.is_none() && self.view.pods.iter().all(can_wait) && !self.reached(deleted + SWEEP_PATIENCE)
     }
 
     pub(super) fn expire_record(&mut self) {

@@ -135,30 +135,49 @@ fn fifty_thousand_executors_leave_the_record_exact_and_under_16_kib() {
     assert_eq!(status.conf.unwrap().len() + status.conf_omitted as usize, 2000);
 }
 
+/// A driver that was stored while its unclaimed run was being swept.
+fn world_in_mid_sweep() -> World {
+    let mut world = World::empty();
+    let mut swept = World::new().runs[RUN].clone();
+    swept.metadata.deletion_timestamp = Some(world.now.into());
+    world.write_run(swept);
+    world.admit(driver().owned_by("sparkoperator.k8s.io/v1beta2", "SparkApplication", "app"));
+    world
+}
+
 #[test]
 fn a_driver_that_is_stored_while_its_unclaimed_run_is_being_swept_finishes_once() {
-    for ends_first in [false, true] {
-        let (mut world, settings) = (World::empty(), settings(&[]));
-        let mut swept = World::new().runs[RUN].clone();
-        swept.metadata.deletion_timestamp = Some(world.now.into());
-        world.write_run(swept);
-        world.admit(driver().owned_by("sparkoperator.k8s.io/v1beta2", "SparkApplication", "app"));
+    let steps: [&dyn Fn(&mut World); 3] = [
+        &|world| world.admit(executor(1).controlled_by(&world.pods["driver"].meta().reference())),
+        &|world| world.change("exec-1", |pod| pod.exited(0, 0)),
+        &|world| world.change("driver", |pod| pod.exited(0, 0)),
+    ];
+    for steps_before_it_goes in 0..=steps.len() {
+        let (mut world, settings) = (world_in_mid_sweep(), settings(&[]));
         let mut controller = Controller::start(&world);
-        let mut step = |change: &dyn Fn(&mut World)| {
-            change(&mut world);
+        let mut steps = steps.to_vec();
+        steps.insert(steps_before_it_goes, &|world| world.delete_run(RUN, true));
+        controller.run_until_quiet(&mut world, &settings);
+        for step in steps {
+            step(&mut world);
             controller.run_until_quiet(&mut world, &settings);
-        };
-        let end = |world: &mut World| world.change("driver", |pod| pod.exited(0, 0));
-        let go = |world: &mut World| world.delete_run(RUN, true);
-        step(&|_| {});
-        if ends_first {
-            step(&end);
-            step(&go);
-        } else {
-            step(&go);
-            step(&end);
         }
         let finished = world.audit.iter().filter(|line| line.topic == Topic::Finished);
-        assert_eq!(finished.map(|line| line.phase).collect::<Vec<_>>(), [Some(Phase::Succeeded)]);
+        let phases: Vec<_> = finished.map(|line| line.phase).collect();
+        assert_eq!(phases, [Some(Phase::Succeeded)], "the record went after {steps_before_it_goes} steps");
+        assert_eq!(world.status().executors.succeeded, 1);
     }
+}
+
+#[test]
+fn a_swept_record_that_lingers_takes_up_its_pods_after_five_minutes_or_when_one_is_deleted() {
+    let mut world = world_in_mid_sweep();
+    let controller = after(&mut world, 299, PodJson::running);
+    assert_eq!((world.status().phase, controller.plan(&world, &settings(&[])).wake_at), (None, Some(at(300))));
+    after(&mut world, 300, |pod| pod);
+    assert_eq!(world.status().phase, Some(Phase::Running));
+
+    let mut world = world_in_mid_sweep();
+    after(&mut world, 1, |pod| pod.deleted(1, 0));
+    assert_eq!((world.status().phase, world.pods.len()), (Some(Phase::Killed), 0));
 }
