@@ -10,7 +10,7 @@ use super::{duration::HumanDuration, meta::Text};
 
 /// RFC 3339, and so the API server, takes no earlier time.
 const YEAR_ZERO: i64 = -62_167_219_200;
-const DAY: i64 = 86_400;
+pub const DAY: i64 = 86_400;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UnixSeconds(pub i64);

@@ -14,12 +14,12 @@ use crate::api::{
     keys,
     meta::Text,
     run::{Phase, Usage},
-    time::UnixSeconds,
+    time::{DAY, UnixSeconds},
     usage::{Charges, Period},
 };
 
 /// A period is walked day by day.
-const LONGEST_PERIOD_SECONDS: u64 = 3700 * 86_400;
+const LONGEST_PERIOD_SECONDS: u64 = 3700 * DAY.unsigned_abs();
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {

@@ -17,7 +17,11 @@ use super::{
     tally::Tally,
 };
 use crate::{
-    api::{meta::Kind, stored_run::StoredRun, time::UnixSeconds},
+    api::{
+        meta::Kind,
+        stored_run::StoredRun,
+        time::{DAY, UnixSeconds},
+    },
     archive::{Archive, layout},
     cli::{
         find::listed,
@@ -115,7 +119,7 @@ fn empty_days(tally: &Tally, subject: &str) -> Vec<String> {
         days().zip(days().skip(1)).map(|(day, next)| (day.next_midnight(), *next)).filter(|it| it.0 < it.1),
     );
     let inside = holes.first().map(|(first, _)| {
-        let days = holes.iter().map(|(from, to)| to.seconds_since(*from) / 86_400).sum::<u64>();
+        let days = holes.iter().map(|(from, to)| to.seconds_since(*from) / DAY.unsigned_abs()).sum::<u64>();
         let days = count(usize::try_from(days).unwrap_or(usize::MAX), "day");
         format!("{subject} nothing for {days} inside the period, of which {} is the first.", first.date())
     });

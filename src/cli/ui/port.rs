@@ -1,7 +1,5 @@
 //! Which of a pod's ports has this run's UI.
 
-use std::time::Duration;
-
 use anyhow::bail;
 use futures::future::try_join_all;
 use tokio::{
@@ -16,11 +14,9 @@ use crate::{
     },
     cli::{find::full_name, pods::SparkPod, rights::Needs},
     k8s::client::Api,
-    spark::ui::{DEFAULT_PORT, PORT_RETRIES},
+    spark::ui::{DEFAULT_PORT, PORT_RETRIES, REST_TIMEOUT},
 };
 
-/// A driver takes up to 10 s over the first call to its REST API.
-const PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_ANSWER: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +66,7 @@ async fn ask(api: &Api, pod: &Meta, port: u16, run: &SparkRun) -> anyhow::Result
         let _ = tunnel.carry(theirs).await;
         std::future::pending().await
     };
-    let answered = timeout(PATIENCE, async { tokio::select!(() = exchange => (), () = carried => ()) }).await;
+    let answered = timeout(REST_TIMEOUT, async { tokio::select!(() = exchange => (), () = carried => ()) }).await;
     Ok(match classify(&String::from_utf8_lossy(&reply), run.spec.app_id.as_deref()) {
         Answer::Closed if answered.is_err() => Answer::Unclear,
         answer => answer,

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use self::inbox::Inbox;
 use super::{
-    failures::FailedPod,
+    failures::EndedDriver,
     runs::{RunKey, records},
 };
 use crate::{
@@ -162,7 +162,7 @@ impl Archiver {
     async fn read_log(&self, run: &SparkRun) -> Result<Option<String>, ApiError> {
         let Some(driver) = run.driver().filter(|driver| driver.node.is_some()) else { return Ok(None) };
         let stored: Option<Value> = self.cluster.api.get(Kind::Pod, run.namespace(), &driver.pod).await?;
-        let Some(pod) = stored.and_then(|it| FailedPod::read(&it, &driver.uid)) else { return Ok(None) };
+        let Some(pod) = stored.and_then(|it| EndedDriver::read(&it, &driver.uid)) else { return Ok(None) };
         let has_started = run.status.as_ref().is_some_and(|status| status.start_time.is_some());
         match pod.spark_container.filter(|_| has_started).or(pod.container) {
             Some(container) => self.cluster.api.log_tail(&pod.meta, &container).await,

@@ -16,7 +16,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use self::output::{FailedPod, Output, failure_of};
+pub use self::output::{EndedDriver, Output, failure_of};
 use super::runs::{RunKey as Key, records};
 use crate::{
     api::{
@@ -75,8 +75,8 @@ impl Failures {
         let (api, namespace) = (&self.cluster.api, run.namespace());
         let Some(driver) = run.driver() else { return Ok(Output::default()) };
         let stored: Option<Value> = api.get(Kind::Pod, namespace, &driver.pod).await?;
-        let Some(FailedPod { meta, container, mut output, .. }) =
-            stored.and_then(|it| FailedPod::read(&it, &driver.uid))
+        let Some(EndedDriver { meta, container, mut output, .. }) =
+            stored.and_then(|it| EndedDriver::read(&it, &driver.uid))
         else {
             return Ok(Output::default());
         };

@@ -29,16 +29,16 @@ pub struct Output {
     pub(super) log: Option<String>,
 }
 
-/// A failed driver, as far as its pod tells.
-pub struct FailedPod {
+/// A driver that has ended, as far as its pod tells.
+pub struct EndedDriver {
     pub meta: Meta,
-    /// The container that failed: Spark's, or an init container that kept Spark's from starting.
+    /// The container that failed, if one did: Spark's, or an init container that kept Spark's from starting.
     pub container: Option<String>,
     pub spark_container: Option<String>,
     pub output: Output,
 }
 
-impl FailedPod {
+impl EndedDriver {
     /// `None` if the pod cannot be read, or is a later one of the driver's name.
     pub fn read(stored: &Value, driver: &Uid) -> Option<Self> {
         let pod = WirePod::deserialize(stored).ok().filter(|pod| pod.metadata.uid == *driver)?;

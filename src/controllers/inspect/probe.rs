@@ -14,11 +14,9 @@ use tokio::sync::Semaphore;
 use crate::{
     api::run::Mode,
     runtime::blocking::Blocking,
-    spark::ui::{self, DEFAULT_PORT, PORT_RETRIES},
+    spark::ui::{self, DEFAULT_PORT, PORT_RETRIES, REST_TIMEOUT},
 };
 
-/// A driver takes up to 10 s over the first call to its REST API.
-const TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Enough for 4,000 executors, or for the 1,000 stages that Spark keeps.
 const LARGEST_ANSWER: usize = 8 << 20;
@@ -108,7 +106,7 @@ impl Probe {
                 if permit.is_some() { self.blocking.run(namespace, parse).await.ok().flatten() } else { parse() };
             Ok((list.ok_or(Unknown::Rubbish)?, size))
         };
-        tokio::time::timeout(TIMEOUT, call).await.unwrap_or(Err(Unknown::Slow))
+        tokio::time::timeout(REST_TIMEOUT, call).await.unwrap_or(Err(Unknown::Slow))
     }
 }
 
