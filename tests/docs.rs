@@ -1,8 +1,10 @@
 //! Every link in the manual leads to a file, and to a heading in it, and so does every page that other files name.
+//! The examples in `--help` work too.
 
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use regex_lite::Regex;
@@ -55,4 +57,17 @@ fn no_link_is_broken_and_the_readme_leads_to_every_page() {
     broken.extend(pages.filter(|page| !readme.contains(page)).map(|page| format!("README.md does not lead to {page}")));
     assert_eq!(broken, [""; 0]);
     assert!(followed > 100, "only {followed} links were found");
+}
+
+#[test]
+fn the_examples_in_the_help_that_need_no_cluster_work_when_pasted() {
+    let binary = Path::new(env!("CARGO_BIN_EXE_sparkwarden"));
+    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    for command in ["check", "render", "crds", "completions"] {
+        let help = Command::new(binary).args([command, "--help"]).env("COLUMNS", "80").output().unwrap().stdout;
+        let help = String::from_utf8(help).unwrap();
+        let first_example = help.split("\n  # ").nth(1).unwrap().split_once('\n').unwrap().1;
+        let ran = Command::new("sh").args(["-ec", first_example]).env("PATH", &path).output().unwrap();
+        assert!(ran.status.success(), "{first_example}: {}", String::from_utf8_lossy(&ran.stderr));
+    }
 }

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the image and the chart to the repository's registry, and binaries to its releases.
+# A tag such as v0.2.0 publishes the image and the chart to the repository's registry, and binaries to its releases.
 name: release
 on:
   push:

@@ -1,9 +1,9 @@
 apiVersion: v2
 name: sparkwarden
-description: Owners, outcomes and clean-up for every Apache Spark application on Kubernetes
+description: Clean-up, failure causes, a queue, policies and cost for Apache Spark on Kubernetes
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [spark, webhook]
 annotations:

@@ -1,4 +1,4 @@
-# Every object is named sparkwarden whatever the release is called, because a cluster has room for one install only.
+# Every object is named sparkwarden whatever the Helm release is called, because a cluster has room for one install only.
 
 image:
   # No image is published yet. docs/platform/install.md shows how to build and push one.

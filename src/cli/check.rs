@@ -26,7 +26,7 @@ use crate::{
 
 const BAD_INPUT: u8 = 2;
 
-/// Judge Spark pods, settings, applications, schedules and Connect servers against policies, from files or in a running cluster
+/// Judge Spark pods, settings, SparkApplications, schedules and Connect servers against policies, from files or in a running cluster
 ///
 /// Exits with 1 if an enforced rule is broken or a live job is past a deadline, and with 2 if nothing was checked or on bad input, which does not hide the results of the rest.
 #[derive(Debug, clap::Args)]

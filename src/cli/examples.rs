@@ -2,7 +2,7 @@
 
 use clap::Command;
 
-/// Each is a comment and the arguments. A test parses them all.
+/// Each is a comment and the arguments. The help would wrap a line of over 80 columns, so a newline breaks it first.
 pub const EXAMPLES: &[(&str, &str)] = &[
     ("Run in a cluster, and keep failed drivers for a week", "serve --keep-failed 7d"),
     ("Run on your own machine, against a local cluster", "serve --self-install https://127.0.0.1:9443"),
@@ -18,7 +18,7 @@ pub const EXAMPLES: &[(&str, &str)] = &[
     ("See what each job has used in the last day", "report --since 1d --by job"),
     (
         "Make January's bill for each team",
-        "report --archive s3://acme-spark/prod --since 2026-01-01 --until 2026-02-01 --by team --prices prices.yaml -o csv",
+        "report --archive s3://acme-spark/prod --by team\n--since 2026-01-01 --until 2026-02-01 --prices prices.yaml -o csv",
     ),
     ("Wait for up to an hour", "wait daily-etl -n analytics --timeout 1h"),
     ("Follow the driver's log", "logs daily-etl -n analytics -f"),
@@ -28,7 +28,7 @@ pub const EXAMPLES: &[(&str, &str)] = &[
     ("Run a finished SparkApplication again", "rerun nightly-etl -n analytics"),
     (
         "Try a manifest against a policy, with no cluster",
-        "check examples/applications/pi.yaml --policy examples/tenant-limits.yaml",
+        "check examples/applications/pi.yaml\n--policy examples/tenant-limits.yaml --namespace-label tier=shared",
     ),
     ("See which running jobs a policy would refuse", "check --live -A --policy examples/tenant-limits.yaml"),
     ("See the objects that a SparkApplication becomes", "render examples/applications/pi.yaml"),
@@ -39,7 +39,10 @@ pub const EXAMPLES: &[(&str, &str)] = &[
 /// As lines for a shell.
 pub fn of(command: &str) -> impl Iterator<Item = String> {
     let own = EXAMPLES.iter().filter(move |(_, arguments)| arguments.split(' ').next() == Some(command));
-    own.flat_map(|(comment, arguments)| [format!("# {comment}"), format!("sparkwarden {arguments}")])
+    own.flat_map(|(comment, arguments)| {
+        let example = format!("# {comment}\nsparkwarden {}", arguments.replace('\n', " \\\n  "));
+        Vec::from_iter(example.lines().map(str::to_owned))
+    })
 }
 
 pub fn add_to(cli: Command) -> Command {
@@ -61,9 +64,12 @@ mod tests {
         for command in add_to(Cli::command()).get_subcommands_mut() {
             let expected = format!("\n  sparkwarden {} ", command.get_name());
             assert!(command.render_help().to_string().contains(&expected), "{expected}");
+            assert_eq!(of(command.get_name()).find(|line| "  ".len() + line.len() > 80), None);
         }
         for (_, arguments) in EXAMPLES {
-            Cli::command().try_get_matches_from(["sparkwarden"].into_iter().chain(arguments.split(' '))).unwrap();
+            Cli::command()
+                .try_get_matches_from(["sparkwarden"].into_iter().chain(arguments.split_whitespace()))
+                .unwrap();
         }
     }
 }

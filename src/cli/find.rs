@@ -28,7 +28,7 @@ pub use refusals::Refusal;
 
 #[derive(clap::Args)]
 pub struct Wanted {
-    /// The name of a run, an application, a schedule, a pod or a job, or an app id or a Kyuubi tag
+    /// The name of a run, a SparkApplication, a schedule, a pod or a job, or an app id or a Kyuubi tag
     #[arg(value_name = "NAME", value_parser = name::not_empty)]
     name: String,
     #[command(flatten)]

@@ -38,7 +38,7 @@ use crate::{k8s::certificate, telemetry::log::Log, text::clip};
 /// The exit code after `--timeout`. A failure has 1, and clap gives 2 to a command that is misspelt.
 const TIMED_OUT: u8 = 3;
 
-/// Owners, outcomes and clean-up for every Apache Spark application on Kubernetes
+/// Clean-up, failure causes, a queue, policies and cost for Apache Spark on Kubernetes
 #[derive(Parser)]
 #[command(name = "sparkwarden", version, max_term_width = 120)]
 struct Cli {

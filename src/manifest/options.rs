@@ -14,25 +14,25 @@ use crate::{api::meta::Kind, policy::check_label_key};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Give each application's UI an Ingress at this URL, in which {{$appName}}, {{$appNamespace}} and {{$appId}} are filled in
+    /// Give each SparkApplication's UI an Ingress at this URL, in which {{$appName}}, {{$appNamespace}} and {{$appId}} are filled in
     #[arg(long, env = "SPARKWARDEN_INGRESS_URL_FORMAT", value_name = "URL", value_parser = UrlFormat::parse)]
     pub ingress_url_format: Option<UrlFormat>,
     /// The class of those Ingresses [default: the cluster's]
     #[arg(long, env = "SPARKWARDEN_INGRESS_CLASS", value_name = "NAME", value_parser = class_name)]
     pub ingress_class: Option<String>,
-    /// The TLS settings of an Ingress whose application gives none, as a JSON list
+    /// The TLS settings of an Ingress whose SparkApplication gives none, as a JSON list
     #[arg(long, env = "SPARKWARDEN_INGRESS_TLS", value_name = "JSON", value_parser = tls)]
     pub ingress_tls: Option<Value>,
-    /// The annotations of an Ingress whose application gives none, as a JSON object
+    /// The annotations of an Ingress whose SparkApplication gives none, as a JSON object
     #[arg(long, env = "SPARKWARDEN_INGRESS_ANNOTATIONS", value_name = "JSON", value_parser = annotations)]
     pub ingress_annotations: Option<Value>,
-    /// The only annotations that an application may put on its Ingress; a final * matches any ending, but not a key that is refused by default [default: all that add no configuration to the proxy]
+    /// The only annotations that a SparkApplication may put on its Ingress; a final * matches any ending, but not a key that is refused by default [default: all that add no configuration to the proxy]
     #[arg(long, env = "SPARKWARDEN_INGRESS_ALLOW_ANNOTATIONS", value_name = "KEY,...", value_delimiter = ',', value_parser = KeyPattern::parse)]
     pub ingress_allow_annotations: Vec<KeyPattern>,
-    /// The hosts, besides its own, that an application may name in ingressTLS, an annotation or driverIngressOptions, such as *.{{$appNamespace}}.example.com
+    /// The hosts, besides its own, that a SparkApplication may name in ingressTLS, an annotation or driverIngressOptions, such as *.{{$appNamespace}}.example.com
     #[arg(long, env = "SPARKWARDEN_INGRESS_ALLOW_HOSTS", value_name = "PATTERN,...", value_delimiter = ',', value_parser = HostPattern::parse)]
     pub ingress_allow_hosts: Vec<HostPattern>,
-    /// The types that an application may choose for its Services, separated by commas; ClusterIP is always allowed
+    /// The types that a SparkApplication may choose for its Services, separated by commas; ClusterIP is always allowed
     #[arg(long, env = "SPARKWARDEN_UI_SERVICE_TYPES", value_name = "TYPES", value_delimiter = ',')]
     #[arg(default_value = "ClusterIP", value_parser = SERVICE_TYPES)]
     pub ui_service_types: Vec<String>,

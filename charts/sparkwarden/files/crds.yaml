@@ -2679,7 +2679,7 @@ spec:
                 type: object
               sparkVersion:
                 description: >-
-                  The image's Spark, such as 4.0.1. The driver is built as that release builds
+                  The image's Spark, such as 4.0.1. The driver is built as that version builds
                   it; without this, as 3.5 does.
                 type: string
               suspend:
@@ -3599,7 +3599,7 @@ spec:
                     type: object
                   sparkVersion:
                     description: >-
-                      The image's Spark, such as 4.0.1. The driver is built as that release builds
+                      The image's Spark, such as 4.0.1. The driver is built as that version builds
                       it; without this, as 3.5 does.
                     type: string
                   suspend:

@@ -23,7 +23,7 @@ choices! {
 objects! {
     pub struct Spec {
         kind "type": Option<ApplicationType> = "The language. As with spark-submit, the main file's extension decides.",
-        spark_version "sparkVersion": Text<'a> = "The image's Spark, such as 4.0.1. The driver is built as that release builds it; without this, as 3.5 does.",
+        spark_version "sparkVersion": Text<'a> = "The image's Spark, such as 4.0.1. The driver is built as that version builds it; without this, as 3.5 does.",
         mode "mode": Option<DeployMode> = "Only cluster is supported.",
         main_application_file "mainApplicationFile": Text<'a> = "The jar or script: local:///path in the image, or a URL that the driver can fetch.",
         main_class "mainClass": Text<'a> = "The class to run. The default is the one that the jar names.",

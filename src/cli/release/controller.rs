@@ -49,7 +49,7 @@ async fn wait_out_lease(api: &Api, home: &str, patience: Duration) -> anyhow::Re
         }
         if let Some(holder) = record.holder.filter(|_| record.version != version && start.elapsed() >= patience) {
             let advice = if patience.is_zero() { "stop it first, or pass --stop-controller" } else { "stop it first" };
-            bail!("the controller {} still renews the Lease and would undo a release; {advice}", clip(&holder, 100));
+            bail!("the controller {} still renews the Lease and would undo this work; {advice}", clip(&holder, 100));
         }
         version = record.version;
         tokio::time::sleep(POLL).await;

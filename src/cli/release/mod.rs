@@ -29,10 +29,10 @@ use sweep::Sweep;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Release this namespace only, and leave the webhook configurations [default: every namespace]
+    /// Work in this namespace only, and leave the webhook configurations [default: every namespace]
     #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
-    /// Release every namespace, which is the default
+    /// Work in every namespace, which is the default
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     /// For an outage: take off finalizers, and leave owners and the install as they are

@@ -136,7 +136,7 @@ pub async fn archive(archive: &Archive, tally: &mut Tally) -> anyhow::Result<Cov
     let (folders, versions) = (archive.folders(layout::LINES).await?, archive.folders("").await.unwrap_or_default());
     let mut gaps =
         Vec::from_iter(versions.iter().filter(|it| is_version(it) && *it != layout::VERSION).map(|version| {
-            format!("The archive's folder {version} is in a format that only a later release can read.")
+            format!("The archive's folder {version} is in a format that only a later version can read.")
         }));
     if folders.is_empty() {
         bail!(

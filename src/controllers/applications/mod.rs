@@ -51,7 +51,7 @@ pub struct Flags {
     /// The labels of an application that its metrics carry; `namespace` stands for its namespace
     #[arg(long, env = "SPARKWARDEN_APPLICATION_METRIC_LABELS", value_name = "LABEL,...", value_delimiter = ',', default_value = "app_type", value_parser = label_key)]
     pub application_metric_labels: Vec<String>,
-    /// Delete a finished application this long after its end, unless it has timeToLiveSeconds; off unless set above 0
+    /// Delete a finished SparkApplication this long after its end, unless it has timeToLiveSeconds; off unless set above 0
     #[arg(long, env = "SPARKWARDEN_DEFAULT_TTL", value_name = "TIME")]
     pub default_ttl: Option<HumanDuration>,
     #[command(flatten)]

@@ -152,7 +152,7 @@ impl Queue {
             Some(error) if error.exceeds_quota() => self.lines.want_quotas(),
             Some(error) => {
                 let (pod, error) = (&*pod.meta.name, error.without_values());
-                tracing::warn!(namespace = name, pod, error, "cannot release a pod from the queue");
+                tracing::warn!(namespace = name, pod, error, "cannot let a pod out of the queue");
             }
             None => {}
         }

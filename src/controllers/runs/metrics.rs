@@ -105,7 +105,7 @@ impl Metrics {
             runs_finished: set.add("runs_finished", "Runs that reached a final phase", Family::default()),
             time_to_start: set.add(
                 "time_to_start_seconds",
-                "From a driver's creation, or its release from the queue, to the start of Spark's container",
+                "From a driver's creation, or its leaving the queue, to the start of Spark's container",
                 Histogram::new(exponential_buckets(1.0, 2.0, 14)),
             ),
             executor_ends: set.add("executor_ends", "Executors that ended", Family::default()),

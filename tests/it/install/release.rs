@@ -33,7 +33,7 @@ fn release_takes_off_all_that_is_ours_and_nothing_else() {
 
     let refused = lab.cli(&["release"]);
     assert_eq!((refused.code, is_registered(&lab)), (1, [true; 2]));
-    assert_says(&refused.stderr, "still renews the Lease and would undo a release; stop it first");
+    assert_says(&refused.stderr, "still renews the Lease and would undo this work; stop it first");
     assert_says(&lab.cli(&["release", "-n", "platform"]).stderr, "platform is Sparkwarden's own");
 
     let mistyped = lab.cli(&["release", "--stop-controller", "--own-namespace", "platfrom"]);
