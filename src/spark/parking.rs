@@ -112,7 +112,9 @@ impl Pod {
 
     /// Its true size. The cache has only its requests of CPU and memory, so the rest is taken from `expected`.
     pub fn size(&self, expected: Option<&Size>) -> Size {
-        let mut amounts = expected.map(|size| size.amounts.clone()).unwrap_or_default();
+        // Spark limits a pod's memory to its request, which the loop then adds to this 0.
+        let unknown = || [("limits.memory".to_owned(), Quantity::default())].into();
+        let mut amounts = expected.map_or_else(unknown, |size| size.amounts.clone());
         let Requests { millicores, mebibytes } = self.requests;
         let memory = Quantity::from_mebibytes(mebibytes.max(0).unsigned_abs());
         for (key, limit, actual) in

@@ -77,15 +77,16 @@ impl Queue {
 
     /// Returns when to come back.
     async fn release(&self, namespace: &Meta, scope: Scope) -> Result<Option<Duration>, ApiError> {
-        let plan = || {
-            self.lines.with(namespace, scope, |line, _| {
-                (schedule(line, UnixSeconds::now()), line.limits.iter().any(|limit| limit.is_quota()))
-            })
-        };
-        let (mut steps, has_quota) = plan();
-        if has_quota && !steps.is_empty() {
+        let (mut steps, used_under_quota) = self.lines.with(namespace, scope, |line, _| {
+            let has_quota = line.limits.iter().any(|limit| limit.is_quota());
+            (schedule(line, UnixSeconds::now()), has_quota.then(|| line.total.used.clone()))
+        });
+        if let Some(used) = used_under_quota.filter(|_| !steps.is_empty()) {
             quotas::catch_up(&self.cluster, &namespace.name).await;
-            steps = plan().0;
+            steps = self.lines.with(namespace, scope, |line, _| {
+                line.allow_for_pods_since(&used);
+                schedule(line, UnixSeconds::now())
+            });
         }
         let has_more = steps.len() > STEPS_IN_A_PASS;
         let steps = steps.into_iter().take(STEPS_IN_A_PASS);

@@ -151,6 +151,14 @@ impl Line {
         if starts_over { self.others = Others::new(others, at.now) } else { self.others.observe(others, at.now) }
     }
 
+    /// For quotas that were read when Spark's pods used `used_then`. A pod that has come since may be missing from their
+    /// figures, and would hide as much of what they charge for others. It holds until the next refresh.
+    pub fn allow_for_pods_since(&mut self, used_then: &Charge) {
+        for ((others, limit), used) in self.others.now.iter_mut().zip(self.limits.iter()).zip(used_then.iter()) {
+            *others = (*others).max(limit.reported.millis() - used);
+        }
+    }
+
     fn remove(&mut self, run: &Arc<str>) {
         let Some(entry) = self.entries.remove(run) else { return };
         self.total.add(&entry.holding, -1);

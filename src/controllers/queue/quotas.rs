@@ -190,7 +190,7 @@ fn put<T: Limiting>(index: &mut Index, object: T) {
     });
 }
 
-/// A quota charges a pod before the pod is stored, so what it shows now covers all pods that the index has.
+/// A quota charges a pod before the pod is stored, so what it shows now covers all pods that the index had before this call.
 ///
 /// If the list fails, the watch's figures stand. The API server enforces the quota whatever we believe.
 pub(super) async fn catch_up(cluster: &Cluster, namespace: &str) {

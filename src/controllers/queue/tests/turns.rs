@@ -3,7 +3,11 @@
 use serde_json::json;
 
 use super::world::{JOB, Job, World, is_gated};
-use crate::{controllers::queue::places::notices, fixtures::at, index::QuotaAccess};
+use crate::{
+    controllers::queue::{places::notices, schedule::schedule},
+    fixtures::{at, executor},
+    index::QuotaAccess,
+};
 
 fn submit_all(world: &mut World, jobs: &[(&str, Job)]) {
     jobs.iter().for_each(|(name, job)| world.submit(name, *job).unwrap());
@@ -166,4 +170,31 @@ fn a_job_keeps_its_place_for_a_moment_while_its_settings_come() {
         world.pass(20);
         assert_eq!(world.order(), order);
     }
+}
+
+#[test]
+fn a_promised_executor_that_comes_while_the_quota_is_read_hides_nobody_elses_pod() {
+    let mut world = World::new(json!({}), Some(4000));
+    submit_all(&mut world, &[("first", JOB)]);
+    world.watch();
+    world.lead(None);
+    submit_all(&mut world, &[("second", JOB)]);
+    world.others = 1000;
+    world.watch();
+    let used = world.line.total.used.clone();
+    world.work();
+    assert_eq!(world.pods_of("first").count(), 2);
+    // The quota's figure is from before that executor, and so is less by as much as the other pod takes.
+    world.others = 0;
+    world.refresh();
+    assert_eq!(schedule(&world.line, at(world.now)).len(), 1);
+    world.line.allow_for_pods_since(&used);
+    assert_eq!(schedule(&world.line, at(world.now)).len(), 0);
+}
+
+#[test]
+fn an_executor_with_no_expected_size_counts_under_a_quota_on_memory_limits() {
+    let resources = json!({"requests": {"memory": "4Gi"}, "limits": {"memory": "4Gi"}});
+    let size = executor(1).edit(|pod| pod["spec"]["containers"][0]["resources"] = resources).build().size(None);
+    assert_eq!(size.amounts["limits.memory"].millis(), 1000 * (4 << 30));
 }
