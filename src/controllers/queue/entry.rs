@@ -41,7 +41,7 @@ pub struct Holding {
     pub promised: Charge,
     /// The same for a run that a queue only reports on. No room is kept.
     pub rehearsed: Charge,
-    /// The part of `used` that quotas charge for pods that wait.
+    /// The part of `used` that quotas charge for pods that wait, unless their job has had its turn.
     pub parked: Charge,
     /// The part of `used` and `promised` whose end is not in sight.
     pub lasting: Charge,
@@ -274,6 +274,11 @@ impl Draft<'_> {
     fn finish(mut self, is_session: bool, has_ended: bool) -> Entry {
         let is_batch = !is_session && (self.entry.promise.is_some() || self.terms.is_some());
         let waits = self.entry.waiter.is_some();
+        // A job whose turn has come gives all of it back at its end. That matters for a pod that has its true size
+        // again, and is about to lose the gate.
+        if self.entry.promise.is_some() {
+            self.entry.holding.parked = self.limits.zero();
+        }
         if !has_ended && !waits && (!is_batch || self.reached(self.left_at() + LASTING)) {
             let Holding { used, promised, parked, lasting, .. } = &mut self.entry.holding;
             *lasting = used.clone().plus(promised, 1).plus(parked, -1);

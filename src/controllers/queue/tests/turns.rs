@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::world::{JOB, Job, World, is_gated};
+use super::world::{Crash, JOB, Job, World, is_gated, millicores};
 use crate::{
     controllers::queue::{places::notices, schedule::schedule},
     fixtures::{at, executor},
@@ -197,4 +197,16 @@ fn an_executor_with_no_expected_size_counts_under_a_quota_on_memory_limits() {
     let resources = json!({"requests": {"memory": "4Gi"}, "limits": {"memory": "4Gi"}});
     let size = executor(1).edit(|pod| pod["spec"]["containers"][0]["resources"] = resources).build().size(None);
     assert_eq!(size.amounts["limits.memory"].millis(), 1000 * (4 << 30));
+}
+
+#[test]
+fn a_driver_between_its_resize_and_its_release_does_not_make_the_queue_seem_full() {
+    let (mut world, job) = (World::new(json!({}), Some(3000)), Job { is_guaranteed: true, ..JOB });
+    submit_all(&mut world, &[("first", job), ("second", job)]);
+    world.watch();
+    world.lead(Some(Crash::AfterResize));
+    assert!(is_gated(&world.pods["first"]) && millicores(&world.pods["first"]) == 1000);
+    assert_eq!(world.submit("third", job), Ok(()));
+    world.pass(40);
+    assert_eq!(world.order(), ["first", "second", "third"]);
 }
