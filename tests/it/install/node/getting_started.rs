@@ -16,7 +16,7 @@ use crate::support::{
 
 #[test]
 #[ignore = "needs the real node: hack/test node"]
-fn the_first_steps_work() {
+fn at_length_the_first_steps_work() {
     let (lab, home) = (Lab::on(Plane::real_node()), tempfile::tempdir().unwrap());
     // The node's cluster starts with the CRDs, and a newcomer's has none that Helm does not own.
     let helms = json!({"metadata": {
