@@ -13,8 +13,9 @@ use crate::{
     settings::Settings,
 };
 
-/// How long pods go without a record while a swept one lingers, as it does under someone else's finalizer.
-const SWEEP_PATIENCE: HumanDuration = HumanDuration::from_secs(300);
+/// How long pods go without a record while a swept one lingers, as it does under someone else's finalizer. An ended pod
+/// keeps our finalizer meanwhile, and that may never wait for longer than a minute.
+const SWEEP_PATIENCE: HumanDuration = HumanDuration::from_secs(60);
 
 impl Draft<'_> {
     /// Reads the configuration while it is there: its ConfigMap goes with the driver.

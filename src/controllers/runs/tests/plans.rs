@@ -170,12 +170,17 @@ fn a_driver_that_is_stored_while_its_unclaimed_run_is_being_swept_finishes_once(
 }
 
 #[test]
-fn a_swept_record_that_lingers_takes_up_its_pods_after_five_minutes_or_when_one_is_deleted() {
+fn a_swept_record_that_lingers_takes_up_its_pods_after_a_minute_or_when_one_is_deleted() {
     let mut world = world_in_mid_sweep();
-    let controller = after(&mut world, 299, PodJson::running);
-    assert_eq!((world.status().phase, controller.plan(&world, &settings(&[])).wake_at), (None, Some(at(300))));
-    after(&mut world, 300, |pod| pod);
+    let controller = after(&mut world, 59, PodJson::running);
+    assert_eq!((world.status().phase, controller.plan(&world, &settings(&[])).wake_at), (None, Some(at(60))));
+    after(&mut world, 60, |pod| pod);
     assert_eq!(world.status().phase, Some(Phase::Running));
+
+    let mut world = world_in_mid_sweep();
+    after(&mut world, 1, |pod| pod.exited(0, 1));
+    after(&mut world, 60, |pod| pod);
+    assert!(!world.pods["driver"].meta().has_finalizer);
 
     let mut world = world_in_mid_sweep();
     after(&mut world, 1, |pod| pod.deleted(1, 0));
