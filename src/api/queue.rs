@@ -12,6 +12,8 @@ pub type Amounts = BTreeMap<String, Quantity>;
 
 pub const CPU: &str = "requests.cpu";
 pub const MEMORY: &str = "requests.memory";
+pub const CPU_LIMIT: &str = "limits.cpu";
+pub const MEMORY_LIMIT: &str = "limits.memory";
 pub const PODS: &str = "pods";
 pub const SERVICES: &str = "services";
 pub const CONFIG_MAPS: &str = "configmaps";

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{
     limits::Demand,
-    pod::{Pod, Requests},
+    pod::Pod,
     role::APP_NAME_LABEL,
     wire::{Environment, Spec},
 };
@@ -16,7 +16,7 @@ use crate::api::{
     keys,
     meta::Labels,
     quantity::Quantity,
-    queue::{Amounts, CPU, MEMORY, PODS, Size},
+    queue::{Amounts, CPU, CPU_LIMIT, MEMORY, MEMORY_LIMIT, PODS, Size},
     reason::Reason,
 };
 
@@ -110,26 +110,19 @@ impl Pod {
         message.is_some_and(|message| ["Insufficient ", "Too many pods"].iter().any(|words| message.contains(words)))
     }
 
-    /// Its true size. The cache has only its requests of CPU and memory, so the rest is taken from `expected`.
+    /// Its true size. The cache has only its CPU and memory, so the rest is taken from `expected`.
     pub fn size(&self, expected: Option<&Size>) -> Size {
-        // Spark limits a pod's memory to its request, which the loop then adds to this 0.
-        let unknown = || [("limits.memory".to_owned(), Quantity::default())].into();
-        let mut amounts = expected.map_or_else(unknown, |size| size.amounts.clone());
-        let Requests { millicores, mebibytes } = self.requests;
-        let memory = Quantity::from_mebibytes(mebibytes.max(0).unsigned_abs());
-        for (key, limit, actual) in
-            [(CPU, "limits.cpu", Quantity::from_millis(millicores.into())), (MEMORY, "limits.memory", memory)]
-        {
-            let planned = amounts.get(key).copied().unwrap_or_default();
+        let mut amounts = expected.map(|size| size.amounts.clone()).unwrap_or_default();
+        for (cpu, memory, held) in [(CPU, MEMORY, self.requests), (CPU_LIMIT, MEMORY_LIMIT, self.limits)] {
+            amounts.insert(cpu.to_owned(), Quantity::from_millis(held.millicores.into()));
             // The cache rounds memory up to whole mebibytes.
-            if key == MEMORY && (0..1000 << 20).contains(&(actual.millis() - planned.millis())) {
-                continue;
-            }
-            amounts.insert(key.to_owned(), actual);
-            if let Some(limit) = amounts.get_mut(limit) {
-                *limit = Quantity::from_millis((limit.millis() + actual.millis() - planned.millis()).max(0));
+            let rounded = Quantity::from_mebibytes(held.mebibytes.max(0).unsigned_abs());
+            let planned = amounts.entry(memory.to_owned()).or_default();
+            if !(0..1000 << 20).contains(&(rounded.millis() - planned.millis())) {
+                *planned = rounded;
             }
         }
+        amounts.retain(|_, amount| *amount > Quantity::default());
         amounts.insert(PODS.to_owned(), Quantity::ONE);
         Size {
             amounts,

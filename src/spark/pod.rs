@@ -19,6 +19,7 @@ use super::{
 use crate::{
     api::{
         meta::{Kind, Meta, share},
+        quantity::Quantity,
         reason::Cause,
         time::UnixSeconds,
     },
@@ -34,7 +35,9 @@ pub struct Pod {
     /// `None` for a pod that is not, or no longer, Spark's.
     pub role: Option<Role>,
     pub node: Option<Box<str>>,
-    pub requests: Requests,
+    pub requests: CpuAndMemory,
+    /// Each is 0 if no container states it.
+    pub limits: CpuAndMemory,
     /// Unlike the other requests, this one cannot be resized.
     pub gpus: u16,
     /// `None` unless it has our gate, or is still shrunk.
@@ -85,7 +88,7 @@ pub enum Progress {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Requests {
+pub struct CpuAndMemory {
     pub millicores: i64,
     pub mebibytes: i64,
 }
@@ -98,7 +101,8 @@ impl Pod {
             seen: meta.created,
             meta,
             node: None,
-            requests: Requests::default(),
+            requests: CpuAndMemory::default(),
+            limits: CpuAndMemory::default(),
             gpus: 0,
             parked: None,
             shuns_queue: false,
@@ -189,7 +193,8 @@ impl Pod {
         Self {
             role,
             node: Some(&*wire.spec.node_name).filter(|node| !node.is_empty()).map(Into::into),
-            requests: requests(wire),
+            requests: cpu_and_memory(|resource| wire.granted_request(resource)),
+            limits: cpu_and_memory(|resource| wire.spec.limit(resource)),
             gpus: u16::try_from(wire.granted_request(Resource::Gpus).millis().max(0) / 1000).unwrap_or(u16::MAX),
             parked: Parked::of(&wire.spec).map(Box::new),
             shuns_queue: parking::shuns_queue(&wire.spec),
@@ -255,11 +260,11 @@ fn unverified_user<'s>(spark: &'s Container) -> Option<&'s str> {
     spark.args.proxy_user.as_deref().or(spark.env.spark_user.as_deref()).filter(|user| !user.is_empty())
 }
 
-fn requests(pod: &WirePod) -> Requests {
+fn cpu_and_memory(amount: impl Fn(Resource) -> Quantity) -> CpuAndMemory {
     const MILLIBYTES_IN_MEBIBYTE: i128 = 1000 << 20;
-    let millis = |resource| pod.granted_request(resource).millis();
+    let millis = |resource| amount(resource).millis();
     let narrow = |amount: i128| i64::try_from(amount).unwrap_or(i64::MAX);
-    Requests {
+    CpuAndMemory {
         millicores: narrow(millis(Resource::Cpu)),
         mebibytes: narrow((millis(Resource::Memory) + MILLIBYTES_IN_MEBIBYTE - 1) / MILLIBYTES_IN_MEBIBYTE),
     }

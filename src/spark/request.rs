@@ -1,4 +1,4 @@
-//! What the scheduler sets aside for a pod. Usage, policies and gang annotations all count it here.
+//! What the scheduler sets aside for a pod, and its limits. Usage, policies and gang annotations all count it here.
 //!
 //! A pod that is shrunk to wait in the queue counts at its true size.
 
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::api::{
     quantity::{Quantity, QuantityError},
-    queue::{CPU, MEMORY},
+    queue::{CPU, CPU_LIMIT, MEMORY, MEMORY_LIMIT},
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -20,11 +20,11 @@ pub enum Resource {
 }
 
 impl Resource {
-    /// Its name in a `Shrinking`, if the queue shrinks it.
-    fn request_key(self) -> Option<&'static str> {
+    /// The names of its request and its limit in a `Shrinking`, if the queue shrinks it.
+    fn keys(self) -> Option<(&'static str, &'static str)> {
         match self {
-            Self::Cpu => Some(CPU),
-            Self::Memory => Some(MEMORY),
+            Self::Cpu => Some((CPU, CPU_LIMIT)),
+            Self::Memory => Some((MEMORY, MEMORY_LIMIT)),
             Self::EphemeralStorage | Self::Gpus => None,
         }
     }
@@ -91,13 +91,27 @@ impl Spec<'_> {
                 Resource::Gpus => read(requests).max(read(limits)).unwrap_or_default(),
                 _ => read(requests).or_else(|| read(limits)).unwrap_or_default(),
             };
-            allocated(container).unwrap_or_else(|| {
-                match Shrinking::read(&container.env, &container.name).zip(resource.request_key()) {
-                    Some((shrinking, key)) => shrinking.true_amount(key, stated()),
-                    None => stated(),
-                }
-            })
+            allocated(container).unwrap_or_else(|| container.true_amount(resource.keys().map(|keys| keys.0), stated()))
         };
+        let containers = self.total(counts, amount);
+        // A request for the whole pod replaces its containers'. The pod's limit counts only if nothing is requested.
+        let limit = || read(&self.resources.limits).filter(|_| containers == Quantity::default());
+        let whole = read(&self.resources.requests).or_else(limit);
+        whole.unwrap_or_default().max(containers) + read(&self.overhead).unwrap_or_default()
+    }
+
+    /// The pod's limit, as a quota charges it. It is 0 if nothing in the pod states one.
+    pub fn limit(&self, resource: Resource) -> Quantity {
+        let read = |amounts: &Amounts<'_>| amounts.get(resource)?.ok();
+        let amount = |container: &Container<'_>| {
+            let stated = read(&container.resources.limits).unwrap_or_default();
+            container.true_amount(resource.keys().map(|keys| keys.1), stated)
+        };
+        let limit = read(&self.resources.limits).unwrap_or_else(|| self.total(|_| true, amount));
+        limit + read(&self.overhead).filter(|_| limit > Quantity::default()).unwrap_or_default()
+    }
+
+    fn total(&self, counts: impl Fn(&Container<'_>) -> bool, amount: impl Fn(&Container<'_>) -> Quantity) -> Quantity {
         let mut tally = Tally::default();
         for container in self.init_containers.iter().filter(|container| counts(container)) {
             tally.add_init(amount(container), *container.restart_policy == *"Always");
@@ -105,11 +119,7 @@ impl Spec<'_> {
         for container in self.containers.iter().filter(|container| counts(container)) {
             tally.add_main(amount(container));
         }
-        let containers = tally.total();
-        // A request for the whole pod replaces its containers'. The pod's limit counts only if nothing is requested.
-        let limit = || read(&self.resources.limits).filter(|_| containers == Quantity::default());
-        let whole = read(&self.resources.requests).or_else(limit);
-        whole.unwrap_or_default().max(containers) + read(&self.overhead).unwrap_or_default()
+        tally.total()
     }
 
     /// The path of the first amount of CPU or memory that is not a quantity. No rule can judge such a pod.
@@ -124,6 +134,14 @@ impl Spec<'_> {
             .find_map(in_list)
             .or_else(|| self.resources.unreadable().map(|field| format!("spec.resources.{field}")))
             .or_else(|| self.overhead.unreadable().map(|field| format!("spec.overhead.{field}")))
+    }
+}
+
+impl Container<'_> {
+    /// What `stated` was before the queue shrank it. `key` is `None` for an amount that the queue never shrinks.
+    fn true_amount(&self, key: Option<&str>, stated: Quantity) -> Quantity {
+        let shrinking = Shrinking::read(&self.env, &self.name).zip(key);
+        shrinking.map_or(stated, |(shrinking, key)| shrinking.true_amount(key, stated))
     }
 }
 

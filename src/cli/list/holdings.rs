@@ -9,20 +9,20 @@ use crate::{
     cli::rights::Needs,
     k8s::client::{Api, Query, Read},
     spark::{
-        pod::{Pod, Requests},
+        pod::{CpuAndMemory, Pod},
         role::POD_SELECTOR,
     },
 };
 
 /// By namespace and run.
-pub struct Holdings(HashMap<(Box<str>, Box<str>), Requests>);
+pub struct Holdings(HashMap<(Box<str>, Box<str>), CpuAndMemory>);
 
 impl Holdings {
     /// Of one run, or of all.
     pub async fn read(api: &Api, namespace: &str, run: Option<&str>) -> anyhow::Result<Self> {
         let labels = format!("{POD_SELECTOR},{}{}", keys::RUN, run.map(|run| format!("={run}")).unwrap_or_default());
         let filter = ListParams::default().labels(&labels).fields("status.phase!=Succeeded,status.phase!=Failed");
-        let mut sums = HashMap::<_, Requests>::new();
+        let mut sums = HashMap::<_, CpuAndMemory>::new();
         let visit = |pod: Read<Pod>| {
             let Some(pod) = pod.ok().filter(|pod| pod.role.is_some() && !pod.is_gated()) else { return };
             let sum =
@@ -34,8 +34,8 @@ impl Holdings {
         Ok(Self(sums))
     }
 
-    pub fn of(&self, run: &SparkRun) -> Option<Requests> {
+    pub fn of(&self, run: &SparkRun) -> Option<CpuAndMemory> {
         let held = self.0.get(&(run.namespace().into(), run.name().into())).copied();
-        held.or((!run.is_final()).then(Requests::default))
+        held.or((!run.is_final()).then(CpuAndMemory::default))
     }
 }

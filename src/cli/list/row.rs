@@ -12,7 +12,7 @@ use crate::{
         time::UnixSeconds,
     },
     cli::{find::label, outcome::brief_cause, output::relative},
-    spark::pod::Requests,
+    spark::pod::CpuAndMemory,
     text::clip,
 };
 
@@ -64,7 +64,7 @@ pub fn user_of<'a>(launcher: &str, submitter: &'a str, unverified_user: Option<&
 }
 
 impl<'a> Row<'a> {
-    pub fn new(run: &'a SparkRun, team_label: &str, held: Option<Requests>, now: UnixSeconds) -> Self {
+    pub fn new(run: &'a SparkRun, team_label: &str, held: Option<CpuAndMemory>, now: UnixSeconds) -> Self {
         let (spec, status) = (&run.spec, run.status.as_ref());
         let (start_time, finish_time) = status.map_or((None, None), |status| (status.start_time, status.finish_time));
         Self {
@@ -137,7 +137,7 @@ mod tests {
             }));
             Row::new(&run.unwrap(), "squad", held, at(200)).cells().join("|")
         };
-        let held = Requests { millicores: 2500, mebibytes: 1433 };
+        let held = CpuAndMemory { millicores: 2500, mebibytes: 1433 };
         assert_eq!(cells("spark-submit", None, Some(held)), "etl|a|Running|ads|etl:spark|2.5|1.4Gi|3m10s|3m|");
         assert_eq!(cells("kyuubi", Some(at(15)), None), "etl|a|Running|ads|a b|-|-|5s|3m|");
     }

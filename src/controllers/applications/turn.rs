@@ -21,7 +21,7 @@ use crate::{
         application::status::State,
         meta::{Kind, Meta},
         quantity::Quantity,
-        queue::{Amounts, Ticket},
+        queue::{Amounts, MEMORY_LIMIT, Ticket},
         reason::Reason,
         run::{RunSpec, SparkRun},
         time::UnixSeconds,
@@ -207,7 +207,7 @@ impl Applications {
             Err(error) => return Err(not_created(Kind::Pod, error, false)),
         };
         let mut executors = limits::executors(conf, demand(&objects.executor_template), ranges).map_err(refused)?;
-        if let Some(limit) = executors.size.amounts.get_mut("limits.memory") {
+        if let Some(limit) = executors.size.amounts.get_mut(MEMORY_LIMIT) {
             *limit = *limit + Quantity::from_mebibytes(objects.executor_headroom);
         }
         if !objects.driver["spec"]["priorityClassName"].is_string() && executors.size.priority_class.is_none() {

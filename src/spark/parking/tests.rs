@@ -83,6 +83,7 @@ proptest! {
         let parked = park(pod.clone(), &limits);
         prop_assert!(parked.build().is_gated());
         prop_assert_eq!(parked.build().requests, pod.build().requests);
+        prop_assert_eq!(&parked.build().size(None), &size);
         prop_assert_eq!(&park(parked.clone(), &limits).0, &parked.0);
         let (growth, small) = (parked.build().parked.unwrap().growth, demand(&parked).size());
         for (key, amount) in &size.amounts {

@@ -246,7 +246,7 @@ fn a_resize_that_the_node_has_not_granted_does_not_count() {
         .edit(|pod| pod["status"]["containerStatuses"][0]["allocatedResources"] = json!({"cpu": "100m"}));
     assert_eq!(pod.build().requests.millicores, 500);
     let pod = pod.edit(|pod| pod["status"]["conditions"] = json!([{"type": "PodResizePending", "status": "True"}]));
-    assert_eq!(pod.build().requests, Requests { millicores: 100, mebibytes: 2048 });
+    assert_eq!(pod.build().requests, CpuAndMemory { millicores: 100, mebibytes: 2048 });
 }
 
 #[test]
@@ -306,7 +306,7 @@ fn requests_are_what_the_scheduler_sets_aside() {
             json!([{"restartPolicy": "Always", "resources": asks("100m", "64Mi")}, {"resources": asks("2", "1Mi")}]);
         pod["spec"]["overhead"] = json!({"cpu": "50m", "memory": "1M"});
     });
-    assert_eq!(pod.build().requests, Requests { millicores: 2150, mebibytes: 2048 + 64 + 1 });
+    assert_eq!(pod.build().requests, CpuAndMemory { millicores: 2150, mebibytes: 2048 + 64 + 1 });
 }
 
 #[test]

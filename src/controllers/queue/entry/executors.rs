@@ -8,7 +8,7 @@ use crate::{
     index::IndexedPod,
     spark::{
         identity::is_session_name,
-        pod::{Pod, Requests},
+        pod::{CpuAndMemory, Pod},
     },
 };
 
@@ -17,14 +17,14 @@ impl Draft<'_> {
         let wanted = self.run.and_then(|run| run.wanted_executors());
         let (limits, expected) = (self.limits, wanted.map(|wanted| &wanted.size));
         // Executors are alike, and a run can have thousands.
-        let mut alike = BTreeMap::<(Requests, Option<&str>, bool), (&Pod, i128)>::new();
+        let mut alike = BTreeMap::<([CpuAndMemory; 2], Option<&str>, bool), (&Pod, i128)>::new();
         let (mut parked, mut taken, mut live) = (Vec::new(), limits.zero(), 0);
         for pod in executors.iter().map(|executor| &executor.pod) {
             let is_gated = self.parked(pod).is_some_and(|parked| parked.is_gated);
             live += u32::from(!is_gated && pod.is_live());
             self.entry.executors += u32::from(!is_gated);
             if pod.parked.is_none() && pod.meta.deletion.is_none() {
-                let key = (pod.requests, pod.priority_class.as_deref(), pod.has_deadline);
+                let key = ([pod.requests, pod.limits], pod.priority_class.as_deref(), pod.has_deadline);
                 alike.entry(key).or_insert((pod, 0)).1 += 1;
                 continue;
             }

@@ -193,10 +193,11 @@ fn a_promised_executor_that_comes_while_the_quota_is_read_hides_nobody_elses_pod
 }
 
 #[test]
-fn an_executor_with_no_expected_size_counts_under_a_quota_on_memory_limits() {
-    let resources = json!({"requests": {"memory": "4Gi"}, "limits": {"memory": "4Gi"}});
+fn an_executor_with_no_expected_size_counts_under_a_quota_on_limits() {
+    let resources = json!({"requests": {"cpu": "1", "memory": "4Gi"}, "limits": {"cpu": "3", "memory": "5Gi"}});
     let size = executor(1).edit(|pod| pod["spec"]["containers"][0]["resources"] = resources).build().size(None);
-    assert_eq!(size.amounts["limits.memory"].millis(), 1000 * (4 << 30));
+    assert_eq!(size.amounts["limits.cpu"].millis(), 3000);
+    assert_eq!(size.amounts["limits.memory"].millis(), 1000 * (5 << 30));
 }
 
 #[test]
