@@ -154,7 +154,7 @@ impl<'a> Draft<'a> {
         self.note_second_owners();
         self.clean_up()?;
         self.audit_retention();
-        self.report();
+        self.report()?;
         self.expire_record();
         self.postpone_pruning();
         if self.run.status.as_ref() != Some(&self.status) {

@@ -1,6 +1,6 @@
 //! When a run's `finished` line is written, and when the run is ready for the archive.
 
-use super::{Action, Draft, executors::is_counted, run_pods::RunPods, usage::charge};
+use super::{Action, Draft, POLL, executors::is_counted, run_pods::RunPods, usage::charge};
 use crate::{
     api::{
         duration::HumanDuration,
@@ -10,27 +10,33 @@ use crate::{
         time::UnixSeconds,
         usage::ClosedPeriod,
     },
-    controllers::runs::{ledger::Entry, lines::lines, view::View},
+    controllers::runs::{
+        ledger::Entry,
+        lines::lines,
+        view::{Lookup, View},
+    },
     telemetry::audit_event::{AuditEvent, Topic},
 };
 
 /// How long the line waits for leftover executors that we are failing to delete.
 const PATIENCE: HumanDuration = HumanDuration::from_secs(60);
+/// A run's last executors are torn down together, so a few of them stand for thousands.
+const EXECUTORS_CONFIRMED: usize = 8;
 
 impl Draft<'_> {
     /// The line tells only of what is already stored, so that it is the same if a crash makes us say it twice.
-    pub(super) fn report(&mut self) {
+    pub(super) fn report(&mut self) -> Result<(), Lookup> {
         let Some(stored) = self.run.status.as_ref().filter(|stored| stored.is_final() && !stored.ledger.reported)
         else {
-            return;
+            return Ok(());
         };
         if self.awaits_diagnosis() {
-            return;
+            return Ok(());
         }
         let ledger = Entry::all_in(&stored.ledger);
         let mut ended = self.pods.executors.iter().filter(|executor| !executor.is_live());
         if stored.executors != self.status.executors || ended.any(|it| !is_counted(it, &self.view.name, &ledger)) {
-            return;
+            return Ok(());
         }
         if self.pods.has_live_executor() {
             let grace = self.settings.leftover_grace;
@@ -40,8 +46,8 @@ impl Draft<'_> {
                 true => stored.ledger.announced_at.unwrap_or(self.now) + grace + PATIENCE,
                 false => stored.finish_time.unwrap_or(self.now) + grace,
             };
-            if !self.reached(deadline) {
-                return;
+            if !self.reached(deadline) || self.pod_watch_is_behind()? {
+                return Ok(());
             }
         }
         let mut status = stored.clone();
@@ -50,6 +56,19 @@ impl Draft<'_> {
         self.plan.audit_before_write.extend(lines(self.run, &status, &last).map(|(_, line)| line));
         self.status.ledger.closed.extend(self.settings.archive.is_some().then_some(last));
         self.status.ledger.reported = true;
+        Ok(())
+    }
+
+    /// The line charges live executors until now, and cannot be taken back, so the API server must agree that they live.
+    fn pod_watch_is_behind(&mut self) -> Result<bool, Lookup> {
+        let live = self.pods.executors.iter().filter(|executor| executor.is_live());
+        for executor in live.take(EXECUTORS_CONFIRMED) {
+            if self.view.live.pod(&executor.meta().reference())?.is_none_or(|current| !current.is_live()) {
+                self.wake_at(self.now + POLL);
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Marks a run that has just ended for the controller of the archive.

@@ -1,6 +1,7 @@
 //! Client mode: a session's record ends for the right reason, and nothing of a live session is deleted.
 
 use proptest::{collection::vec, prelude::*};
+use serde_json::json;
 
 use super::{
     controller::Controller,
@@ -13,8 +14,9 @@ use crate::{
         reason::Reason,
         run::{ExecutorCounts, Phase},
     },
-    fixtures::{EXECUTOR_CONFIG_MAP, PodJson, at, executor, executor_config_map, host, seeded},
+    fixtures::{EXECUTOR_CONFIG_MAP, PodJson, at, executor, executor_config_map, host, seeded, settings},
     spark::role::INACTIVE_LABEL,
+    telemetry::audit_event::Topic,
 };
 
 /// What becomes of an executor while its driver lives.
@@ -229,4 +231,31 @@ proptest! {
             prop_assert_eq!(world.records(), calm.records());
         }
     }
+}
+
+#[test]
+fn the_finished_line_does_not_charge_for_the_time_that_the_pod_watch_is_behind() {
+    let (mut world, settings) = (World::empty(), settings(&[]));
+    world.admit_to_session(Kind::ConfigMap, executor_config_map(0), None);
+    world.admit_to_session(Kind::Pod, executor(0), None);
+    world.change("exec-0", PodJson::running);
+    let mut controller = Controller::start(&world);
+    controller.run_until_quiet(&mut world, &settings);
+
+    world.change("exec-0", |pod| pod.deleted(100, 0));
+    world.change_object(Kind::ConfigMap, EXECUTOR_CONFIG_MAP, |it| it.deleted(100, 0));
+    for second in (100..600).step_by(10) {
+        world.now = at(second);
+        controller.see_runs(&world, usize::MAX);
+        controller.see_config_maps(&world, usize::MAX);
+        controller.reconcile(&mut world, &settings, usize::MAX);
+    }
+    let record = |world: &World| world.records().into_values().next().unwrap();
+    assert_eq!((record(&world).phase, record(&world).executors.running), (Some(Phase::Ended), 1));
+
+    controller.run_until_quiet(&mut world, &settings);
+    let lines = Vec::from_iter(world.audit.iter().filter(|line| line.topic == Topic::Finished));
+    let usage = Vec::from_iter(lines.iter().map(|line| line.details["usage"].clone()));
+    assert_eq!(record(&world).executors.removed, 1);
+    assert_eq!(usage, [json!(record(&world).usage)]);
 }
