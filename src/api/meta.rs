@@ -270,8 +270,15 @@ pub fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deseri
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// Labels or annotations, borrowed from the input.
 #[derive(Default)]
-struct Pairs<'a>(Vec<(Text<'a>, Text<'a>)>);
+pub struct Pairs<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl Pairs<'_> {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
+    }
+}
 
 impl<'de: 'a, 'a> Deserialize<'de> for Pairs<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -328,7 +335,7 @@ impl<'de> Deserialize<'de> for Meta {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let wire = WireMeta::deserialize(deserializer)?;
         let annotations = &wire.annotations.0;
-        let annotation = |wanted: &str| annotations.iter().find(|(key, _)| **key == *wanted).map(|(_, value)| &**value);
+        let annotation = |key: &str| wire.annotations.get(key);
         let owner = |owner: &WireOwner| Owner {
             kind: Kind::of_owner(&owner.api_version, &owner.kind),
             object: Ref { name: owner.name.to_string(), uid: Uid::from(&*owner.uid) },

@@ -1,6 +1,6 @@
 //! Reads one line of a saved audit stream or of the archive. Pure.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::cell::LazyCell;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -12,7 +12,7 @@ use super::{
 use crate::api::{
     efficiency::Advice,
     keys,
-    meta::Text,
+    meta::{Pairs, Text},
     run::{Phase, Usage},
     time::{DAY, UnixSeconds},
     usage::{Charges, Period},
@@ -97,10 +97,7 @@ fn count(mut line: Line, tally: &mut Tally) -> Option<()> {
         return None;
     }
     // Most reports need no label of most lines.
-    let label = |key: &str| {
-        let labels: HashMap<Cow<str>, Cow<str>> = serde_json::from_str(line.labels?.get()).ok()?;
-        labels.get(key).cloned()
-    };
+    let labels = LazyCell::new(|| serde_json::from_str::<Pairs>(line.labels?.get()).ok());
     tally.add(Piece {
         uid: line.uid.as_deref()?,
         namespace: &line.namespace,
@@ -108,7 +105,7 @@ fn count(mut line: Line, tally: &mut Tally) -> Option<()> {
         submitter: line.submitter.as_deref().unwrap_or(keys::UNKNOWN_SUBMITTER),
         launcher: line.launcher.as_deref().unwrap_or_default(),
         unverified_user: line.unverified_user.as_deref(),
-        label: &label,
+        label: &|key| labels.as_ref()?.get(key),
         created,
         period,
         extent,

@@ -58,7 +58,7 @@ pub struct Piece<'a> {
     pub submitter: &'a str,
     pub launcher: &'a str,
     pub unverified_user: Option<&'a str>,
-    pub label: &'a dyn Fn(&str) -> Option<Cow<'a, str>>,
+    pub label: &'a dyn Fn(&str) -> Option<&'a str>,
     pub created: UnixSeconds,
     pub period: Period,
     pub extent: Extent,
@@ -82,7 +82,7 @@ pub enum Extent {
 impl Piece<'_> {
     pub fn job(&self) -> String {
         let job = (self.label)(keys::JOB);
-        format!("{}/{}", self.namespace, job.as_deref().or(self.app_name).unwrap_or(NO_VALUE))
+        format!("{}/{}", self.namespace, job.or(self.app_name).unwrap_or(NO_VALUE))
     }
 
     pub fn group(&self, by: &By) -> Cow<'_, str> {
@@ -91,7 +91,7 @@ impl Piece<'_> {
             By::Job => self.job().into(),
             By::User => user_of(self.launcher, self.submitter, self.unverified_user).into(),
             By::Submitter => self.submitter.into(),
-            By::Label(key) => (self.label)(key).filter(|value| !value.is_empty()).unwrap_or(NO_VALUE.into()),
+            By::Label(key) => (self.label)(key).filter(|value| !value.is_empty()).unwrap_or(NO_VALUE).into(),
         }
     }
 }
@@ -112,7 +112,7 @@ pub fn of_record(run: &SparkRun, now: UnixSeconds, mut visit: impl FnMut(Piece))
             submitter: &run.spec.submitter,
             launcher: &run.spec.launcher,
             unverified_user: run.spec.unverified_user.as_deref(),
-            label: &|key| crate::cli::find::label(run, key).map(Into::into),
+            label: &|key| crate::cli::find::label(run, key),
             created: run.created(),
             period,
             extent: if billed.is_some() { Extent::OneOfSeveral } else { Extent::Only },

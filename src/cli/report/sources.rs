@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -103,7 +104,7 @@ fn read_file(path: &Path, name: &str, reader: &mut Reader, tally: &mut Tally) ->
             _ if bytes.ends_with(b"\n") => {}
             _ => _ = text.skip_until(b'\n')?,
         }
-        let verdict = line::read(&String::from_utf8_lossy(&bytes), tally);
+        let verdict = line::read(&UTF_8.decode_without_bom_handling(&bytes).0, tally);
         reader.note(verdict, || format!("{name}:{number}"));
     }
     Ok(())
@@ -152,7 +153,7 @@ pub async fn archive(archive: &Archive, tally: &mut Tally) -> anyhow::Result<Cov
     for folder in folders.iter().filter(is_wanted) {
         reader.progress.set_message(folder.clone());
         let visit = |key: &str, bytes: &[u8]| {
-            let text = String::from_utf8_lossy(bytes);
+            let (text, _) = UTF_8.decode_without_bom_handling(bytes);
             for line in text.trim().split('\n') {
                 let is_counted = line::read(line, tally) == Verdict::Counted;
                 reader.note(if is_counted { Verdict::Counted } else { Verdict::Damaged }, || format!("in {key}"));

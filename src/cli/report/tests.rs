@@ -82,6 +82,16 @@ proptest! {
 }
 
 #[test]
+fn a_label_is_found_however_a_log_store_has_escaped_it() {
+    let line = run("a", [1, 2], "Succeeded")[0].to_string().replace(r#".io/job":"etl""#, r#".io\/job":"\u0065tl""#);
+    assert!(line.contains(r"\u0065"));
+    let question = Question { since: None, until: None, by: "job".parse().unwrap(), namespace: None, prices: None };
+    let mut tally = Tally::new(question);
+    assert_eq!(line::read(&line, &mut tally), Verdict::Counted);
+    assert_eq!(Vec::from_iter(tally.groups.iter().map(|(name, _)| name)), ["ads/etl"]);
+}
+
+#[test]
 fn missing_days_and_estimates_are_named() {
     let lines = run("a", [12, 84], "Succeeded");
     let without = |day| Vec::from_iter(lines.iter().enumerate().filter(|it| it.0 != day).map(|it| it.1.clone()));
