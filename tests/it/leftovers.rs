@@ -97,16 +97,30 @@ fn on_request_a_laptops_idle_session_expires_and_can_still_wake_up() {
     lab.catch_up();
     lab.await_status(&idle, json!({"phase": "Running"}));
 
-    lab.serve(&["--session-expiry", "1s", "--keep-succeeded", "0"]);
+    let expiring = ["--session-expiry", "1s", "--keep-succeeded", "0"];
+    lab.serve(&expiring);
     let run = lab.await_status(&idle, json!({"phase": "Ended", "reason": "DriverGone"}));
     assert_says(text(&run["status"]["message"]), "no sign of the driver for 1s");
+
+    // As a webhook admits it whose watch has not yet shown that end.
+    lab.kill();
+    let early = lab.create(
+        executor("early", "idle")
+            .label("sparkwarden.io/run", run_of(&idle))
+            .with("/metadata/annotations", working["metadata"]["annotations"].clone())
+            .with("/metadata/finalizers", working["metadata"]["finalizers"].clone()),
+    );
+    lab.serve(&expiring);
+    let in_next_run = json!({"labels": {"sparkwarden.io/run": format!("{}-2", run_of(&idle))}});
+    lab.await_metadata(&early, in_next_run.clone());
     let woken = lab.create(executor("woken", "idle"));
-    assert_eq!(run_of(&woken), format!("{}-2", run_of(&idle)));
+    assert_has(&woken["metadata"], in_next_run);
+    lab.await_status(&woken, json!({"executors": {"pending": 2}}));
     lab.catch_up();
     for session in [&busy, &hosted, &woken] {
         assert_has(&lab.run(session)["status"], json!({"phase": "Running"}));
     }
-    lab.assert_untouched(&[&idle, &busy, &hosted, &working, &woken]);
+    lab.assert_untouched(&[&idle, &busy, &hosted, &working, &early, &woken]);
 }
 
 #[test]
