@@ -1,6 +1,6 @@
 //! The rig's control plane, with ten policies that cover every tenant.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -97,13 +97,7 @@ impl Cluster {
     /// and runs, and watches them again.
     pub async fn force_relist(&self) -> Result<()> {
         // A run's status is written up to a second late. A watch that saw such a write would resume, and list nothing.
-        let calls_on_runs = || anyhow::Ok(self.calls()?.iter().filter(|call| call.resource() == "sparkruns").count());
-        let is_quiet = async || {
-            let earlier = calls_on_runs()?;
-            tokio::time::sleep(Duration::from_secs(3)).await;
-            Ok(calls_on_runs()? == earlier)
-        };
-        until("Sparkwarden writes to no more runs", is_quiet).await?;
+        self.await_no_writes().await?;
         let before = self.calls()?.len();
         // A write after the last event that any watch has seen.
         self.admin.create(&json!({"kind": "Namespace", "metadata": {"generateName": "relist-"}})).await?;
